@@ -1,0 +1,1 @@
+//! Write an esa adapter in Rust.

@@ -1,0 +1,1 @@
+//! The built-in adapters, compiled to components and embedded.

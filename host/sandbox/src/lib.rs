@@ -1,0 +1,1 @@
+//! Runs adapters as isolated, limited WebAssembly components.

@@ -1,0 +1,1 @@
+//! Tables, links and change capture in the user's database.

@@ -1,0 +1,1 @@
+//! The planner and the executor of its plans.
