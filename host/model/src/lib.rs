@@ -7,4 +7,5 @@ pub mod limits;
 pub mod metadata;
 pub mod page;
 pub mod record;
+pub mod setting;
 pub mod value;
