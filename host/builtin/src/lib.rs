@@ -1,1 +1,34 @@
-//! The built-in adapters, compiled to components and embedded.
+//! The components that ship inside the `esa` binary. The build script compiles them.
+
+macro_rules! component {
+    ($library:literal) => {
+        include_bytes!(concat!(env!("OUT_DIR"), "/", $library, ".wasm"))
+    };
+}
+
+/// An adapter that a configuration can name without a path. It gets no privilege for that.
+pub struct Builtin {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub wasm: &'static [u8],
+}
+
+pub static ADAPTERS: &[Builtin] = &[
+    Builtin {
+        name: "csv",
+        summary: "A folder of CSV files, one structure for each file",
+        wasm: component!("esa_adapter_csv"),
+    },
+    Builtin {
+        name: "sample",
+        summary: "Contacts and cases kept in a folder, to try esa and to learn from",
+        wasm: component!("esa_adapter_sample"),
+    },
+];
+
+/// Misbehaves as it is told to, for `esa conform --sandbox`. Its source is in `tests/hostile`.
+pub static HOSTILE: &[u8] = component!("esa_hostile");
+
+/// Breaks the adapter contract as it is told to. Its source is in `tests/broken`.
+#[cfg(feature = "test-guests")]
+pub static BROKEN: &[u8] = component!("esa_broken");

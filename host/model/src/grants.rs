@@ -1,5 +1,6 @@
 //! What an administrator allows an adapter to reach: the `allow` table of a system.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,26 @@ pub struct DirGrant {
     pub write: bool,
     /// Patterns that narrow the grant to some files.
     pub files: Option<Vec<String>>,
+}
+
+/// As the configuration would spell it.
+impl fmt::Display for DirGrant {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{{ path = {}", quoted(&self.path.to_string_lossy()))?;
+        if self.write {
+            f.write_str(", write = true")?;
+        }
+        if let Some(files) = &self.files {
+            let files: Vec<String> = files.iter().map(|pattern| quoted(pattern)).collect();
+            write!(f, ", files = [{}]", files.join(", "))?;
+        }
+        f.write_str(" }")
+    }
+}
+
+/// A TOML string. JSON's escapes are all valid in one.
+pub fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
 }
 
 /// Where a secret is kept. The configuration never holds the secret itself.

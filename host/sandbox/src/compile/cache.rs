@@ -1,0 +1,114 @@
+//! Keeps compiled components in a private folder. Without a usable one, each start compiles.
+
+use std::fs::{self, DirBuilder, File, Metadata};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
+
+const MOST_ENTRIES: usize = 64;
+
+pub(super) struct Cache {
+    folder: Option<PathBuf>,
+}
+
+fn usual_folder() -> Option<PathBuf> {
+    Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("esa/compiled"))
+}
+
+/// An entry runs as native code, so nobody else may have been able to write it.
+fn require_private(metadata: &Metadata) -> io::Result<()> {
+    if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
+        return Err(io::Error::other("another user could write there"));
+    }
+    Ok(())
+}
+
+/// Ends each entry, against damage and against one entry being renamed to another.
+fn checksum(key: &str, code: &[u8]) -> [u8; 16] {
+    xxh3_128_with_seed(code, xxh3_64(key.as_bytes())).to_le_bytes()
+}
+
+impl Cache {
+    pub fn locate() -> Self {
+        let chosen = std::env::var_os("ESA_CACHE_DIR").filter(|folder| !folder.is_empty());
+        let chosen = chosen.and_then(|folder| std::path::absolute(folder).ok());
+        Cache { folder: chosen.map(|folder| folder.join("compiled")).or_else(usual_folder) }
+    }
+
+    /// The usual folder counts even when it is not in use: another command may use it.
+    pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.folder.clone().into_iter().chain(usual_folder())
+    }
+
+    pub fn get(&self, key: &str) -> Option<Vec<u8>> {
+        let folder = self.folder.as_ref()?;
+        require_private(&fs::metadata(folder).ok()?).ok()?;
+        let mut file = File::open(folder.join(key)).ok()?;
+        require_private(&file.metadata().ok()?).ok()?;
+        let mut code = Vec::new();
+        file.read_to_end(&mut code).ok()?;
+        let sum = code.split_off(code.len().checked_sub(16)?);
+        (sum == checksum(key, &code)).then_some(code)
+    }
+
+    pub fn put(&self, key: &str, code: &[u8]) {
+        let Some(folder) = &self.folder else { return };
+        if let Err(error) = write(folder, key, code).and_then(|()| prune(folder)) {
+            tracing::info!("cannot keep compiled adapters in {}: {error}", folder.display());
+        }
+    }
+}
+
+fn write(folder: &Path, key: &str, code: &[u8]) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    require_private(&fs::metadata(folder)?)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(code)?;
+    file.write_all(&checksum(key, code))?;
+    file.persist(folder.join(key))?;
+    Ok(())
+}
+
+fn prune(folder: &Path) -> io::Result<()> {
+    let used = |entry: fs::DirEntry| Some((entry.metadata().ok()?.atime(), entry.path()));
+    let mut entries: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(used).collect();
+    entries.sort();
+    entries.iter().rev().skip(MOST_ENTRIES).try_for_each(|(_, path)| fs::remove_file(path))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn only_a_whole_and_private_entry_is_loaded() {
+        let home = tempfile::tempdir().unwrap();
+        let folder = home.path().join("compiled");
+        let cache = Cache { folder: Some(folder.clone()) };
+        let set_mode = |path: &Path, mode| {
+            fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
+        };
+        cache.put("one", b"code");
+        assert_eq!(cache.get("one").unwrap(), b"code");
+
+        fs::copy(folder.join("one"), folder.join("two")).unwrap();
+        assert_eq!(cache.get("two"), None, "an entry under another name");
+
+        set_mode(&folder, 0o777);
+        assert_eq!(cache.get("one"), None, "a folder that others can write");
+        set_mode(&folder, 0o700);
+        set_mode(&folder.join("one"), 0o666);
+        assert_eq!(cache.get("one"), None, "a file that others can write");
+
+        cache.put("one", b"code");
+        let mut damaged = fs::read(folder.join("one")).unwrap();
+        damaged[0] ^= 1;
+        fs::write(folder.join("one"), damaged).unwrap();
+        assert_eq!(cache.get("one"), None, "a damaged entry");
+    }
+}

@@ -1,0 +1,76 @@
+//! Passes a guest's `helper-api` calls to the sync core, which scopes them to the calling system.
+
+use esa_model::helper::{Help, HelperError, IdOrder};
+use wasmtime::Result;
+
+use crate::encode;
+use crate::state::State;
+use crate::wit::{self, helper_api, metadata::ParameterValue};
+
+type Answer<T> = Result<std::result::Result<T, helper_api::HelperError>>;
+
+/// The sync core may use its database, and the database's driver a runtime of its own.
+fn ask<T>(question: impl FnOnce() -> Help<T>) -> Answer<T> {
+    Ok(tokio::task::block_in_place(question).map_err(|error| match error {
+        HelperError::NotMapped => helper_api::HelperError::NotMapped,
+        HelperError::QuotaExceeded(why) => helper_api::HelperError::QuotaExceeded(why),
+        HelperError::Failed(why) => helper_api::HelperError::Failed(why),
+    }))
+}
+
+impl wit::types::Host for State {}
+impl wit::metadata::Host for State {}
+impl wit::pages::Host for State {}
+
+impl helper_api::Host for State {
+    fn get_parameter(&mut self, name: String) -> Result<Vec<ParameterValue>> {
+        Ok(self.helper.get_parameter(&name).into_iter().map(encode::parameter_value).collect())
+    }
+
+    fn start_sync(&mut self) -> Result<()> {
+        self.helper.start_sync();
+        Ok(())
+    }
+
+    fn detect_deleted(&mut self, structure: String, order: helper_api::IdOrder) -> Answer<()> {
+        let order = match order {
+            helper_api::IdOrder::Text => IdOrder::Text,
+            helper_api::IdOrder::Integer => IdOrder::Integer,
+        };
+        ask(|| self.helper.detect_deleted(&structure, order))
+    }
+
+    fn track_deleted(&mut self, structure: String, ids: Vec<String>) -> Answer<()> {
+        ask(|| self.helper.track_deleted(&structure, ids))
+    }
+
+    fn notice_changed(&mut self, structure: String, ids: Vec<String>) -> Answer<()> {
+        ask(|| self.helper.notice_changed(&structure, ids))
+    }
+
+    fn known_ids(
+        &mut self,
+        structure: String,
+        after: Option<String>,
+        limit: u32,
+    ) -> Answer<Vec<String>> {
+        ask(|| self.helper.known_ids(&structure, after.as_deref(), limit))
+    }
+
+    fn get_state(&mut self, key: String) -> Result<Option<Vec<u8>>> {
+        Ok(tokio::task::block_in_place(|| self.helper.get_state(&key)))
+    }
+
+    fn set_state(&mut self, key: String, value: Option<Vec<u8>>) -> Answer<()> {
+        ask(|| self.helper.set_state(key, value))
+    }
+
+    fn log(&mut self, level: helper_api::Level, message: String) -> Result<()> {
+        self.output.log(level, &message)
+    }
+
+    fn progress(&mut self, done: u64, total: Option<u64>) -> Result<()> {
+        self.helper.progress(done, total);
+        Ok(())
+    }
+}
