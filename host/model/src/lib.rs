@@ -1,11 +1,22 @@
 //! Values, schemas, mappings and the traits that esa's crates meet through. Nothing here does I/O.
 
 pub mod adapter;
+pub mod change;
+pub mod convert;
+pub mod fingerprint;
 pub mod grants;
 pub mod helper;
 pub mod limits;
+pub mod link;
+pub mod mapping;
 pub mod metadata;
+pub mod names;
+pub mod notes;
 pub mod page;
 pub mod record;
+pub mod report;
 pub mod setting;
+pub mod state;
+pub mod store;
+pub mod table;
 pub mod value;

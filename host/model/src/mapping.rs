@@ -1,0 +1,145 @@
+//! Systems and their mappings, as the configuration gives them.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::convert::Formats;
+use crate::grants::{Grants, SecretRef};
+use crate::limits::Limits;
+use crate::value::Kind;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct System {
+    /// The External System ID.
+    #[serde(skip)]
+    pub name: String,
+    /// A built-in name, or a path to a component.
+    pub adapter: String,
+    pub sha256: Option<String>,
+    #[serde(default)]
+    pub params: serde_json::Map<String, serde_json::Value>,
+    #[serde(default)]
+    pub allow: Grants,
+    #[serde(default)]
+    pub limits: Limits,
+    /// How far before the last listing the next one starts, for ties and late commits.
+    #[serde(
+        default,
+        deserialize_with = "jiff::fmt::serde::unsigned_duration::optional::deserialize"
+    )]
+    pub overlap: Option<Duration>,
+    /// For the mappings that set none of their own.
+    #[serde(default)]
+    pub formats: Formats,
+    /// By local table.
+    #[serde(default)]
+    pub tables: IndexMap<String, Mapping>,
+}
+
+impl System {
+    /// The parameters that are given by reference, as secrets must be.
+    pub fn secret_params(&self) -> impl Iterator<Item = (&str, SecretRef)> {
+        let reference = |value| SecretRef::deserialize(value).ok();
+        self.params.iter().filter_map(move |(name, value)| Some((name.as_str(), reference(value)?)))
+    }
+}
+
+/// How one table and one structure are kept in sync.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mapping {
+    pub structure: Option<String>,
+    pub direction: Direction,
+    #[serde(default)]
+    pub deletes: Deletes,
+    pub deleted_flag: Option<String>,
+    pub max_deletes: Option<u64>,
+    #[serde(default)]
+    pub conflict: ConflictPolicy,
+    #[serde(default = "yes")]
+    pub create: bool,
+    /// Local columns. Without it, those of the fields that the adapter calls identifying.
+    pub identify: Option<Vec<String>>,
+    #[serde(default, rename = "match")]
+    pub matching: Matching,
+    /// Column to field.
+    pub fields: Option<IndexMap<String, String>>,
+    #[serde(default)]
+    pub types: IndexMap<String, Kind>,
+    #[serde(default)]
+    pub formats: Formats,
+}
+
+fn yes() -> bool {
+    true
+}
+
+impl Mapping {
+    /// A mapping with every default.
+    pub fn new(direction: Direction) -> Self {
+        Mapping {
+            structure: None,
+            direction,
+            deletes: Deletes::default(),
+            deleted_flag: None,
+            max_deletes: None,
+            conflict: ConflictPolicy::default(),
+            create: yes(),
+            identify: None,
+            matching: Matching::default(),
+            fields: None,
+            types: IndexMap::new(),
+            formats: Formats::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    Both,
+    Pull,
+    Push,
+}
+
+impl Direction {
+    pub fn pulls(self) -> bool {
+        self != Direction::Push
+    }
+
+    pub fn pushes(self) -> bool {
+        self != Direction::Pull
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Deletes {
+    #[default]
+    Ignore,
+    Propagate,
+    Flag,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ConflictPolicy {
+    #[default]
+    Hold,
+    Local,
+    Remote,
+    Newest,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Matching {
+    /// All identifying fields must agree.
+    #[default]
+    Strict,
+    /// All of them first, then fewer.
+    Best,
+}
