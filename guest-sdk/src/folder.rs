@@ -1,7 +1,7 @@
 //! The granted folder, and replacing its files atomically.
 
 use std::fs::{self, File};
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -37,12 +37,23 @@ impl Drop for Draft {
 }
 
 impl Replacement {
-    /// Starts a temporary file beside `target`, under a name that a narrowed grant allows.
+    /// Starts a temporary file beside `target`, under a name that a narrowed grant allows. It
+    /// removes those of earlier replacements of `target`: a killed run's is only in the way, and
+    /// one still under way must fail in `commit`, or either could overwrite the other's work.
     pub fn new(target: impl AsRef<Path>) -> io::Result<Self> {
         let target = target.as_ref().to_owned();
         let random = RandomState::new().hash_one(&target);
-        let path = target.with_file_name(format!(".esa-tmp-{random:016x}"));
+        let name = BuildHasherDefault::<DefaultHasher>::new().hash_one(target.file_name());
+        let prefix = format!(".esa-tmp-{name:016x}-");
+        let path = target.with_file_name(format!("{prefix}{random:016x}"));
         let file = BufWriter::with_capacity(256 << 10, File::create_new(&path)?);
+        for entry in fs::read_dir(target.with_file_name(".")).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            if name.to_string_lossy().starts_with(&prefix) && path.file_name() != Some(&name) {
+                // It may just have been renamed or removed by its maker.
+                let _ = fs::remove_file(target.with_file_name(name));
+            }
+        }
         Ok(Replacement { file, draft: Draft(Some(path)), target })
     }
 
@@ -55,7 +66,8 @@ impl Replacement {
 
     /// Puts the new contents in the target's place.
     pub fn commit(mut self) -> io::Result<()> {
-        self.sync()?;
+        // The host makes the file and the folder durable as part of the rename.
+        self.file.flush()?;
         let Replacement { file, mut draft, target } = self;
         drop(file);
         if let Some(path) = &draft.0 {
