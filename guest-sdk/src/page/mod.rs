@@ -56,6 +56,7 @@ pub struct PageBuilder {
     /// By row.
     faults: BTreeMap<usize, Problem>,
     max_records: Option<usize>,
+    closed: bool,
 }
 
 impl PageBuilder {
@@ -68,8 +69,14 @@ impl PageBuilder {
         let cells = 1 + self.texts.len() + self.values.len();
         let texts: usize = self.texts.iter().map(TextColumn::bytes).sum();
         let fixed = self.ids.data.len() + self.versions.data.len() + self.weight;
-        fixed + texts + 4 * cells * self.len() >= Self::TARGET_BYTES
+        self.closed
+            || fixed + texts + 4 * cells * self.len() >= Self::TARGET_BYTES
             || self.max_records.is_some_and(|max| self.len() + self.rejects.len() >= max)
+    }
+
+    /// Makes the page full as it is, so that long work without records is spread over calls.
+    pub fn close(&mut self) {
+        self.closed = true;
     }
 
     /// How many records it holds.
@@ -174,7 +181,7 @@ impl PageBuilder {
             columns.push(column.finish(count, &mut faults)?);
         }
         columns.extend(self.values.drain(..).map(|column| column.finish(count)));
-        self.weight = 0;
+        (self.weight, self.closed) = (0, false);
         let mut page = Page {
             ids,
             versions: self.versions.take_texts(|_| {}),

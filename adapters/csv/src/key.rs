@@ -1,0 +1,101 @@
+//! Makes one ID of a row's key cells, and new keys for rows that lack one.
+
+use std::borrow::Cow;
+
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+/// Longer numbers may not fit a database's integer once they are counted on.
+const MAX_DIGITS: usize = 18;
+
+/// The ID for a key's cells, unless all are blank. Padding is no part of it. Several cells are
+/// joined by `|`, with a backslash before each `|` and backslash of their own.
+#[inline]
+pub fn join<'a>(mut parts: impl ExactSizeIterator<Item = Cow<'a, str>>) -> Option<Cow<'a, str>> {
+    if parts.len() == 1 {
+        let id = match parts.next()? {
+            Cow::Borrowed(part) => Cow::Borrowed(part.trim_ascii()),
+            Cow::Owned(part) => Cow::Owned(part.trim_ascii().to_owned()),
+        };
+        return (!id.is_empty()).then_some(id);
+    }
+    let separators = parts.len() - 1;
+    let mut id = String::with_capacity(32);
+    for (at, part) in parts.enumerate() {
+        id.extend((at > 0).then_some('|'));
+        for c in part.trim_ascii().chars() {
+            id.extend(matches!(c, '|' | '\\').then_some('\\'));
+            id.push(c);
+        }
+    }
+    (id.len() > separators).then_some(id.into())
+}
+
+/// The `count` cells that `join` made an ID of, if it did.
+pub fn split(id: &str, count: usize) -> Option<Vec<String>> {
+    let mut parts = vec![String::new()];
+    let mut chars = id.chars();
+    while let Some(c) = chars.next() {
+        match c {
+            '|' if count > 1 => parts.push(String::new()),
+            '\\' if count > 1 => parts.last_mut()?.push(chars.next()?),
+            _ => parts.last_mut()?.push(c),
+        }
+    }
+    let is_exact = parts.len() == count && join(parts.iter().map(Cow::from))? == id;
+    is_exact.then_some(parts)
+}
+
+/// What the keys seen so far say about the next one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Keys {
+    /// No new key is this number or a lower one.
+    pub highest: u64,
+    /// The most digits of a number that has leading zeros.
+    width: usize,
+    /// How many more keys are numbers than are not, so that one "Total" row changes nothing.
+    lead: i64,
+}
+
+impl Keys {
+    #[inline]
+    pub fn note(&mut self, key: &str) {
+        let digits = key.trim_ascii().as_bytes();
+        let add = |number: u64, digit: &u8| {
+            digit.is_ascii_digit().then(|| number * 10 + u64::from(digit - b'0'))
+        };
+        let fits = (1..=MAX_DIGITS).contains(&digits.len());
+        match fits.then(|| digits.iter().try_fold(0, add)).flatten() {
+            Some(number) => {
+                self.lead += 1;
+                self.highest = self.highest.max(number);
+                if digits[0] == b'0' {
+                    self.width = self.width.max(digits.len());
+                }
+            }
+            None => self.lead -= i64::from(!digits.is_empty()),
+        }
+    }
+
+    /// Keeps new keys above one that is about to be written.
+    pub fn reserve(&mut self, key: &str) {
+        let mut alone = Keys::default();
+        alone.note(key);
+        *self = self.above(alone.highest);
+    }
+
+    /// The same, but no new key is this number or a lower one.
+    pub fn above(self, number: u64) -> Keys {
+        Keys { highest: self.highest.max(number), ..self }
+    }
+
+    /// The next number where keys are numbers, and otherwise a UUID that follows from `seed`.
+    pub fn next(&mut self, seed: u128) -> String {
+        if self.lead >= 0 && self.highest < 10u64.pow(MAX_DIGITS as u32) - 1 {
+            self.highest += 1;
+            return format!("{:01$}", self.highest, self.width);
+        }
+        self.lead -= 1;
+        let bits = xxh3_128_with_seed(&seed.to_le_bytes(), self.lead.unsigned_abs());
+        uuid::Builder::from_random_bytes(bits.to_le_bytes()).into_uuid().to_string()
+    }
+}
