@@ -68,6 +68,10 @@ impl<'a> Block<'a> {
         Ok(Block { start, bytes, text, rows, dialect, byte_ends })
     }
 
+    pub fn is_transcoded(&self) -> bool {
+        self.byte_ends.is_some()
+    }
+
     /// How many bytes the first `count` rows take.
     fn length_of(&self, count: usize) -> usize {
         match (count.checked_sub(1), &self.byte_ends) {
@@ -95,7 +99,7 @@ impl<'a> Block<'a> {
     pub fn is_reproducible(&self, index: usize, charset: Charset) -> bool {
         let row = &self.rows.list[index];
         let text = &self.text[self.rows.content(row).start..row.end()];
-        self.byte_ends.is_none()
+        !self.is_transcoded()
             || charset.encode(text).as_deref() == Some(self.bytes_of(index..index + 1))
     }
 
@@ -113,12 +117,12 @@ impl<'a> Block<'a> {
     }
 
     /// A cell as it is written.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, row: &Row, column: usize) -> &str {
         &self.text[self.rows.cell(row, column)]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(&self, row: &Row, column: usize) -> Cow<'_, str> {
         cell::value(self.cell(row, column), self.dialect)
     }

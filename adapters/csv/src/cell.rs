@@ -10,12 +10,23 @@ pub fn starts_plainly(first: u8) -> bool {
     !matches!(first, b'"' | b'\'' | b' ')
 }
 
+/// Whether a cell with simple quotes that starts so has its value between them, and not an empty one.
+#[inline(always)]
+pub fn starts_quoted_plainly(start: &[u8]) -> bool {
+    matches!(start, [b'"', first, ..] if starts_plainly(*first))
+}
+
 /// The value of a cell from a row whose quotes are sound.
-#[inline]
+#[inline(always)]
 pub fn value(cell: &str, dialect: Dialect) -> Cow<'_, str> {
     if cell.bytes().next().is_none_or(starts_plainly) {
-        return cell.into();
+        cell.into()
+    } else {
+        unwrapped(cell, dialect)
     }
+}
+
+fn unwrapped(cell: &str, dialect: Dialect) -> Cow<'_, str> {
     let cell = unpadded(cell, dialect);
     let Some(opened) = cell.strip_prefix('"') else { return unguarded(cell).into() };
     let inner = unguarded(opened.trim_end_matches(' ').strip_suffix('"').unwrap_or(opened));

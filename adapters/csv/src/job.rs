@@ -6,12 +6,12 @@ use std::rc::Rc;
 use esa_sdk::{Error, Result};
 
 use crate::batch::Batch;
+use crate::budget::Budget;
 use crate::folder::CsvFile;
 use crate::keying;
 use crate::plan::{self, Plan, Target};
 use crate::rewrite::Rewrite;
 use crate::search::Search;
-use crate::source::Budget;
 use crate::survey::{Survey, Surveyor};
 use crate::trouble::{ATTEMPTS, Outcome, PAUSE, Trouble};
 use crate::verdict::Verdict;

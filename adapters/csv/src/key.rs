@@ -9,14 +9,9 @@ const MAX_DIGITS: usize = 18;
 
 /// The ID for a key's cells, unless all are blank. Padding is no part of it. Several cells are
 /// joined by `|`, with a backslash before each `|` and backslash of their own.
-#[inline]
 pub fn join<'a>(mut parts: impl ExactSizeIterator<Item = Cow<'a, str>>) -> Option<Cow<'a, str>> {
     if parts.len() == 1 {
-        let id = match parts.next()? {
-            Cow::Borrowed(part) => Cow::Borrowed(part.trim_ascii()),
-            Cow::Owned(part) => Cow::Owned(part.trim_ascii().to_owned()),
-        };
-        return (!id.is_empty()).then_some(id);
+        return single(parts.next()?);
     }
     let separators = parts.len() - 1;
     let mut id = String::with_capacity(32);
@@ -28,6 +23,16 @@ pub fn join<'a>(mut parts: impl ExactSizeIterator<Item = Cow<'a, str>>) -> Optio
         }
     }
     (id.len() > separators).then_some(id.into())
+}
+
+/// The ID for a key of one cell.
+#[inline(always)]
+pub fn single(part: Cow<str>) -> Option<Cow<str>> {
+    let id = match part {
+        Cow::Borrowed(part) => Cow::Borrowed(part.trim_ascii()),
+        Cow::Owned(part) => Cow::Owned(part.trim_ascii().to_owned()),
+    };
+    (!id.is_empty()).then_some(id)
 }
 
 /// The `count` cells that `join` made an ID of, if it did.

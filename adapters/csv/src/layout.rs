@@ -121,7 +121,7 @@ impl Layout {
         file.invalid(format!("has no column {field:?}. Its columns are {columns}"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn kind<'a>(&self, block: &'a Block, row: &Row) -> Kind<'a> {
         let is_sound = row.quotes == Quotes::Sound;
         let fits = is_sound && (self.least_width..=self.names.len()).contains(&row.width());
@@ -137,8 +137,13 @@ impl Layout {
     }
 
     /// The ID that a row spells. That of a damaged row may be any other cell.
-    #[inline]
+    #[inline(always)]
     pub fn id<'a>(&self, block: &'a Block, row: &Row) -> Option<Cow<'a, str>> {
+        if let [column] = self.key[..]
+            && column < row.width()
+        {
+            return key::single(block.value(row, column));
+        }
         let part = |&column: &usize| {
             if column < row.width() { block.value(row, column) } else { Cow::Borrowed("") }
         };
@@ -151,7 +156,7 @@ impl Layout {
     }
 
     /// Tells `keys` of the cell that a new key would stand in, for a row with this ID.
-    #[inline]
+    #[inline(always)]
     pub fn note_key(&self, keys: &mut Keys, block: &Block, row: &Row, id: &str) {
         match self.key[..] {
             [_, .., last] if last < row.width() => keys.note(&block.value(row, last)),

@@ -5,6 +5,7 @@
 
 mod batch;
 mod block;
+mod budget;
 mod cell;
 mod charset;
 mod folder;

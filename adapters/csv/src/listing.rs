@@ -9,12 +9,13 @@ use esa_sdk::{Checkpoint, Error, ListingEnd, PageBuilder, Pager, Query, Result, 
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::block::Scanner;
+use crate::budget::Budget;
 use crate::folder::CsvFile;
 use crate::keying::{self, Keying};
 use crate::layout::Layout;
 use crate::page::{Filler, Keyless};
 use crate::rewrite::{self, Rewrite};
-use crate::source::{Budget, Digest, Source};
+use crate::source::{Digest, Source};
 use crate::survey::{Survey, Surveyor};
 use crate::trouble::{Outcome, Trouble};
 
@@ -120,7 +121,7 @@ impl Lister {
             return Ok(Stage::Verifying(Digest::default()));
         }
         let is_listed = scanner.next(source, |block| {
-            budget.spend(block.bytes.len());
+            budget.parsed(block);
             filler.add(&source.file, layout, block, page)
         })?;
         if is_listed {

@@ -62,21 +62,25 @@ impl Filler {
         page: &mut PageBuilder,
     ) -> bool {
         let mut records = Vec::with_capacity(block.rows.list.len());
+        let mut ids = Vec::with_capacity(block.rows.list.len());
         let mut others = Vec::new();
         for row in &block.rows.list {
             match (layout.kind(block, row), &self.keyless) {
-                (Kind::Record(id), _) => records.push((row, id)),
+                (Kind::Record(id), _) => {
+                    records.push(*row);
+                    ids.push(id);
+                }
                 (Kind::Blank, _) => {}
                 (Kind::Keyless, Keyless::Undecided | Keyless::Given) => return false,
                 (kind, _) => others.push((row, kind)),
             }
         }
-        for (row, id) in &records {
+        for (row, id) in records.iter().zip(&ids) {
             layout.note_key(&mut self.keys, block, row, id);
             page.push_id(id.as_bytes());
         }
         for (out, &column) in page.columns().iter_mut().zip(&self.columns) {
-            records.iter().for_each(|(row, _)| push_cell(out, block, row, column));
+            push_cells(out, block, &records, column);
         }
         for (row, kind) in others {
             match (kind, &mut self.keyless) {
@@ -134,14 +138,20 @@ impl Filler {
     }
 }
 
-#[inline(always)]
-fn push_cell(out: &mut TextColumn, block: &Block, row: &Row, column: usize) {
-    let (text, span) = (block.text.as_bytes(), block.rows.cell(row, column));
-    if span.is_empty() {
-        out.push_null();
-    } else if cell::starts_plainly(text[span.start]) {
-        out.push(&text[span]);
-    } else {
-        out.push_or_null(block.value(row, column).as_bytes());
+// Apart from its caller, the loop's values stay in registers.
+#[inline(never)]
+fn push_cells(out: &mut TextColumn, block: &Block, rows: &[Row], column: usize) {
+    let text = block.text.as_bytes();
+    for row in rows {
+        let span = block.rows.cell(row, column);
+        if span.is_empty() {
+            out.push_null();
+        } else if cell::starts_plainly(text[span.start]) {
+            out.push_span(text, span);
+        } else if row.has_simple_quotes && cell::starts_quoted_plainly(&text[span.start..]) {
+            out.push_span(text, span.start + 1..span.end - 1);
+        } else {
+            out.push_or_null(block.value(row, column).as_bytes());
+        }
     }
 }

@@ -8,8 +8,9 @@ use esa_sdk::Error;
 use esa_sdk::folder::Replacement;
 
 use crate::block::Block;
+use crate::budget::Budget;
 use crate::folder::CsvFile;
-use crate::source::{BLOCK, Budget, Digest};
+use crate::source::{BLOCK, Digest};
 use crate::survey::Survey;
 use crate::trouble::{Outcome, Trouble};
 
@@ -113,8 +114,7 @@ impl<E: Editor> Rewrite<E> {
             let stop =
                 if self.has_appended { survey.source.stamp.size } else { survey.end_of_rows() };
             if self.passed.length < stop {
-                self.copy_block(stop, &mut buffer)?;
-                budget.spend(buffer.len());
+                self.copy_block(stop, &mut buffer, budget)?;
             } else if self.has_appended {
                 return Ok(true);
             } else {
@@ -122,8 +122,7 @@ impl<E: Editor> Rewrite<E> {
                 self.has_appended = !self.editor.append(&survey, &mut text)?;
                 if !self.has_appended {
                     self.draft.append(&mut text)?;
-                    // Spelling a row is much more work than copying one.
-                    budget.spend(text.len() * 8);
+                    budget.spelled(&text, survey.layout.names.len());
                 }
             }
         }
@@ -131,7 +130,7 @@ impl<E: Editor> Rewrite<E> {
     }
 
     /// Copies the next bytes before `stop`, and edits the segments that start among them.
-    fn copy_block(&mut self, stop: u64, buffer: &mut Vec<u8>) -> Outcome<()> {
+    fn copy_block(&mut self, stop: u64, buffer: &mut Vec<u8>, budget: &mut Budget) -> Outcome<()> {
         let Rewrite { survey, editor, segments, passed, draft, .. } = self;
         let (all, start) = (&survey.found.segments, passed.length);
         let end = stop.min(start + BLOCK as u64);
@@ -141,10 +140,12 @@ impl<E: Editor> Rewrite<E> {
         buffer.resize((end - start) as usize, 0);
         survey.source.read_at(start, buffer)?;
         passed.add(buffer);
+        budget.hashed(buffer.len());
 
         let (mut done, mut text) = (0, String::new());
         for &segment in chosen.iter().rev() {
             let block = survey.parse(&all[segment], start, buffer)?;
+            budget.parsed(&block);
             for (index, row) in block.rows.list.iter().enumerate() {
                 text.clear();
                 match editor.edit(survey, &block, index, &mut text)? {
@@ -154,6 +155,7 @@ impl<E: Editor> Rewrite<E> {
                 }
                 draft.write(&buffer[done..(block.place(index).offset - start) as usize])?;
                 draft.write_text(&text)?;
+                budget.spelled(&text, row.width());
                 done = (block.place(index + 1).offset - start) as usize;
             }
         }

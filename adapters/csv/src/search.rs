@@ -3,8 +3,8 @@
 use esa_sdk::{Error, Record, Result, Value};
 
 use crate::block::Block;
+use crate::budget::Budget;
 use crate::layout::Kind;
-use crate::source::Budget;
 use crate::survey::Survey;
 use crate::trouble::Outcome;
 use crate::verdict::{self, Refusal};
@@ -16,6 +16,9 @@ const WINDOW: u64 = 64 << 10;
 /// Roughly how much memory one answer of `read` may take, and how much each value adds to its text.
 const ANSWER_BYTES: usize = 24 << 20;
 const VALUE_BYTES: usize = 80;
+
+/// How much of the file one `read` may go through for the sake of several IDs.
+const SEARCH_BYTES: u64 = 64 << 20;
 
 /// What the file holds under one ID.
 #[derive(Clone, Copy)]
@@ -50,6 +53,13 @@ impl<T: Copy> Search<T> {
         Search { holders: vec![Holder::Nothing; wanted.count()], candidates, wanted }
     }
 
+    /// How much is to be read because of the IDs, and not for want of an index.
+    fn indexed_bytes(&self, survey: &Survey) -> u64 {
+        let segments = self.candidates.iter().map(|&at| &survey.found.segments[at]);
+        let spans = segments.filter(|segment| segment.is_indexed()).map(|segment| segment.span());
+        spans.map(|span| span.end - span.start).sum()
+    }
+
     /// Searches on, keeping what `see` makes of each row. It answers whether it is done.
     pub fn advance(
         &mut self,
@@ -69,9 +79,9 @@ impl<T: Copy> Search<T> {
                 window = span.start..end.unwrap_or(span.end);
                 bytes.resize((window.end - window.start) as usize, 0);
                 survey.source.read_at(window.start, &mut bytes)?;
-                budget.spend(bytes.len());
             }
             let block = survey.parse(&segments[segment], window.start, &bytes)?;
+            budget.parsed(&block);
             for (index, row) in block.rows.list.iter().enumerate() {
                 let (id, is_damaged) = match survey.layout.kind(&block, row) {
                     Kind::Record(id) => (Some(id), false),
@@ -98,7 +108,14 @@ impl<T: Copy> Search<T> {
 /// The records of the IDs, in order: of as many as fit an answer, and of one at least.
 pub fn read(survey: &Survey, ids: &[String]) -> Outcome<Vec<Result<Record>>> {
     let layout = &survey.layout;
-    let mut search = Search::new(survey, Wanted::new(ids.iter().map(String::as_str)));
+    let mut ids = ids;
+    let mut search = loop {
+        let search = Search::new(survey, Wanted::new(ids.iter().map(String::as_str)));
+        if ids.len() <= 1 || search.indexed_bytes(survey) <= SEARCH_BYTES {
+            break search;
+        }
+        ids = &ids[..ids.len() / 2];
+    };
     let mut records: Vec<Option<(Record, usize)>> = vec![None; ids.len()];
     let mut total = 0;
     let mut see = |Sighting { position, block, index, .. }: Sighting| {

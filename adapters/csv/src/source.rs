@@ -5,29 +5,12 @@ use std::io::{Read, Seek, SeekFrom};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
+use crate::budget::Budget;
 use crate::folder::{CsvFile, Stamp};
 use crate::trouble::{Outcome, Trouble};
 
 /// How much is read at once: little enough to stay in the processor's cache.
 pub const BLOCK: usize = 256 << 10;
-
-/// How many bytes a call may still work through, so that no file's size exhausts its fuel or time.
-#[derive(Clone, Copy, Debug)]
-pub struct Budget(u64);
-
-impl Budget {
-    pub fn for_call() -> Budget {
-        Budget(if cfg!(test) { 512 << 10 } else { 512 << 20 })
-    }
-
-    pub fn spend(&mut self, bytes: usize) {
-        self.0 = self.0.saturating_sub(bytes as u64);
-    }
-
-    pub fn is_spent(self) -> bool {
-        self.0 == 0
-    }
-}
 
 #[derive(Debug)]
 pub struct Source {
@@ -94,7 +77,7 @@ impl Digest {
             let bytes = &mut buffer[..source.available(self.length, BLOCK)];
             source.read_at(self.length, bytes)?;
             self.add(bytes);
-            budget.spend(bytes.len());
+            budget.hashed(bytes.len());
         }
         Ok(Some(self.value()))
     }

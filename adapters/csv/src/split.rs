@@ -37,6 +37,8 @@ pub struct Row {
     /// How many lines of the text come before it.
     pub line: u32,
     pub quotes: Quotes,
+    /// No quote is doubled, and no space follows a closing one.
+    pub has_simple_quotes: bool,
 }
 
 impl Row {
@@ -56,6 +58,8 @@ pub struct Rows {
     bounds: Vec<u32>,
     /// How many lines the rows take.
     pub lines: u32,
+    /// How many delimiters, quotes and line breaks were looked at.
+    pub marks: usize,
 }
 
 impl Rows {
@@ -70,6 +74,7 @@ impl Rows {
         'rows: while start < bytes.len() && list.len() < MAX_ROWS {
             let first = bounds.len();
             let (mut cell, mut quotes, mut inner_lines) = (start, Quotes::Sound, 0);
+            marks.has_simple_quotes = true;
             bounds.push(start as u32);
             let stop = loop {
                 let Some((at, byte)) = marks.next() else {
@@ -105,10 +110,12 @@ impl Rows {
             }
             let cells = (bounds.len() - first) as u32;
             bounds.push(stop as u32 + 1);
-            list.push(Row { first: first as u32, cells, end: start as u32, line: lines, quotes });
+            let (first, end, has_simple_quotes) =
+                (first as u32, start as u32, marks.has_simple_quotes);
+            list.push(Row { first, cells, end, line: lines, quotes, has_simple_quotes });
             lines += 1 + inner_lines;
         }
-        Rows { list, bounds, lines }
+        Rows { list, bounds, lines, marks: marks.count }
     }
 
     /// Where a cell stands, quotes included. The row must have that column.
@@ -142,11 +149,15 @@ struct Marks<'a> {
     /// The offset that the lowest bit of `pending` stands for.
     base: usize,
     pending: u64,
+    count: usize,
+    /// Cleared by each quoted cell that is not simple.
+    has_simple_quotes: bool,
 }
 
 impl<'a> Marks<'a> {
     fn new(bytes: &'a [u8], delimiter: u8) -> Self {
-        let mut marks = Marks { bytes, delimiter, base: 0, pending: 0 };
+        let mut marks =
+            Marks { bytes, delimiter, base: 0, pending: 0, count: 0, has_simple_quotes: true };
         marks.seek(0);
         marks
     }
@@ -159,6 +170,7 @@ impl<'a> Marks<'a> {
             Some(chunk) => find_marks(chunk, self.delimiter),
             None => find_last_marks(rest, self.delimiter),
         };
+        self.count += self.pending.count_ones() as usize;
     }
 
     #[inline(always)]
@@ -181,8 +193,13 @@ impl<'a> Marks<'a> {
         let mut lines = 0;
         while let Some((at, byte)) = self.next() {
             match (byte, bytes.get(at + 1)) {
-                (b'"', Some(b'"')) => _ = self.next(),
-                (b'"', _) => {
+                (b'"', Some(b'"')) => {
+                    self.has_simple_quotes = false;
+                    self.next();
+                }
+                (b'"', Some(&next)) if next == delimiter => return Quoted::Closed { lines },
+                (b'"', next) => {
+                    self.has_simple_quotes &= next != Some(&b' ');
                     let next = bytes[at + 1..].iter().find(|&&b| b == delimiter || b != b' ');
                     return match next {
                         Some(&b) if b != delimiter && b != b'\r' && b != b'\n' => {

@@ -2,14 +2,17 @@
 
 use std::ops::Range;
 use std::rc::Rc;
+use std::time::Duration;
 
+use esa_sdk::Error;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::block::{Block, Place, Scanner};
+use crate::budget::Budget;
 use crate::folder::CsvFile;
 use crate::key::Keys;
 use crate::layout::{Kind, Layout};
-use crate::source::{Budget, Source};
+use crate::source::Source;
 use crate::split::Quotes;
 use crate::trouble::{Outcome, Trouble};
 use crate::wanted::{self, Wanted};
@@ -33,6 +36,10 @@ pub struct Segment {
 impl Segment {
     pub fn span(&self) -> Range<u64> {
         self.start.offset..self.start.offset + u64::from(self.length)
+    }
+
+    pub fn is_indexed(&self) -> bool {
+        self.ids.is_some()
     }
 
     pub fn may_hold(&self, wanted: &Wanted) -> bool {
@@ -68,7 +75,7 @@ impl Survey {
         let Survey { source, layout, found, scanner } = self;
         while !scanner.is_done(source) && !budget.is_spent() {
             scanner.next(source, |block| {
-                budget.spend(block.bytes.len());
+                budget.parsed(block);
                 found.add(&source.file, layout, block);
                 true
             })?;
@@ -174,18 +181,16 @@ impl Surveyor {
         Ok(Some(survey))
     }
 
-    /// Works with the survey, for a call that cannot be put off. If the file turns out to have
-    /// changed, the next call starts afresh.
+    /// Works with the survey, for a call that cannot be delayed. The host is told to repeat it if
+    /// the survey takes more than one call, or if the file turns out to have changed.
     pub fn with<T>(
         &mut self,
         file: &CsvFile,
         work: impl FnOnce(&Survey) -> Outcome<T>,
     ) -> Outcome<T> {
-        let survey = loop {
-            if let Some(survey) = self.advance(file, &mut Budget::for_call())? {
-                break survey;
-            }
-        };
+        let survey = self.advance(file, &mut Budget::for_call())?.ok_or_else(|| {
+            Error::try_again(format_args!("{} is being indexed", file.name), Some(Duration::ZERO))
+        })?;
         work(&survey).inspect_err(|_| *self = Surveyor::Idle)
     }
 }

@@ -40,6 +40,20 @@ impl Blobs {
         self.push_with(|data| data.extend_from_slice(bytes));
     }
 
+    /// A copy of fixed size is a few instructions, where any other is a call into the runtime.
+    #[inline(always)]
+    pub(super) fn push_span(&mut self, source: &[u8], span: Range<usize>) {
+        let end = self.data.len() + span.len();
+        match source[span.start..].first_chunk::<32>() {
+            Some(chunk) if span.len() <= chunk.len() => {
+                self.data.extend_from_slice(chunk);
+                self.data.truncate(end);
+            }
+            _ => self.data.extend_from_slice(&source[span]),
+        }
+        self.ends.push(end as u32);
+    }
+
     #[inline]
     pub(super) fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
         write(&mut self.data);
@@ -60,25 +74,24 @@ impl Blobs {
         spans(&self.ends).map(|span| &self.data[span])
     }
 
-    /// Hands over the contents as texts, checked in one pass, and makes room for about as much
-    /// again. Strings that are not UTF-8 come out empty, and `invalid` is told their indices.
-    pub(super) fn take_texts(&mut self, mut invalid: impl FnMut(usize)) -> Texts {
-        let room = |used: usize| used + used / 8;
-        let next = Blobs {
-            data: Vec::with_capacity(room(self.data.len())),
-            ends: Vec::with_capacity(room(self.ends.len())),
+    /// Hands over the contents as texts, checked in one pass, and keeps the room that they took.
+    /// Strings that are not UTF-8 come out empty, and `invalid` is told their indices.
+    pub(super) fn take_texts(&mut self, invalid: impl FnMut(usize)) -> Texts {
+        // Two broken strings can join into a sound character.
+        let is_cut_well = |data: &&str| {
+            data.is_ascii() || self.ends.iter().all(|end| data.is_char_boundary(*end as usize))
         };
-        let Blobs { data, ends } = replace(self, next);
-        let data = match String::from_utf8(data) {
-            // Two broken strings can join into a sound character.
-            Ok(data) if ends.iter().all(|end| data.is_char_boundary(*end as usize)) => {
-                return Texts { data, ends };
-            }
-            Ok(data) => data.into_bytes(),
-            Err(error) => error.into_bytes(),
+        let texts = match simdutf8::basic::from_utf8(&self.data).ok().filter(is_cut_well) {
+            Some(data) => Texts { data: data.to_owned(), ends: self.ends.clone() },
+            None => self.sound_texts(invalid),
         };
-        let broken = Blobs { data, ends };
-        let texts = broken.iter().enumerate().map(|(index, bytes)| {
+        self.data.clear();
+        self.ends.clear();
+        texts
+    }
+
+    fn sound_texts(&self, mut invalid: impl FnMut(usize)) -> Texts {
+        let texts = self.iter().enumerate().map(|(index, bytes)| {
             str::from_utf8(bytes).inspect_err(|_| invalid(index)).unwrap_or_default()
         });
         texts.collect()

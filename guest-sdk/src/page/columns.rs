@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::mem::{discriminant, take};
+use std::ops::Range;
 
 use crate::bindings::pages::{Blobs, Column, ColumnData, Texts};
 use crate::bindings::types::{self as wire, Scalar};
@@ -62,6 +63,12 @@ impl TextColumn {
     #[inline]
     pub fn push(&mut self, text: impl AsRef<[u8]>) {
         self.cells.push(text.as_ref());
+    }
+
+    /// Adds the cell `source[span]`. For short cells of a long source it is the fastest way.
+    #[inline(always)]
+    pub fn push_span(&mut self, source: &[u8], span: Range<usize>) {
+        self.cells.push_span(source, span);
     }
 
     /// Adds a cell, which is null if it is empty.

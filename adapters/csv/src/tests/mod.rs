@@ -108,7 +108,7 @@ impl Folder {
 
     fn create(&mut self, cells: &[(&str, &str)]) -> String {
         let values = values(cells);
-        let id = self.csv.choose_id(T, &values).unwrap();
+        let id = patiently(|| self.csv.choose_id(T, &values)).unwrap();
         token(self.csv.create(T, NewRecord { id, values, ..NewRecord::default() }))
     }
 
@@ -131,6 +131,16 @@ impl Folder {
 
     fn settle_all(&mut self, tokens: &[String]) -> Vec<Record> {
         tokens.iter().map(|token| self.settle(token).unwrap()).collect()
+    }
+}
+
+/// Repeats a call as the host does, but without a bound.
+fn patiently<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
+    loop {
+        match call() {
+            Err(Error::TryAgain(_)) => {}
+            answer => return answer,
+        }
     }
 }
 

@@ -174,7 +174,7 @@ fn each_csv_file_is_a_structure_whatever_the_others_hold() {
 fn records_are_read_by_id_in_the_order_asked() {
     let mut folder = Folder::with(long_file(40_000) + "7,again\n");
     let asked = ["39999", "none", "3", "7", "3"].map(String::from);
-    let answers = folder.csv.read_many(T, &asked).unwrap();
+    let answers = patiently(|| folder.csv.read_many(T, &asked)).unwrap();
     let first = answers[0].as_ref().unwrap();
     assert_eq!(cells(first), ["39999", "note 39999, which\nruns over two lines"]);
     assert_eq!(answers[1], Err(Error::NotFound));
@@ -186,7 +186,8 @@ fn records_are_read_by_id_in_the_order_asked() {
 fn a_read_of_large_records_stops_early() {
     let rows = (1..=6).map(|id| format!("{id},{}\n", "x".repeat(7 << 20)));
     let mut folder = Folder::with(format!("id,text\n{}", rows.collect::<String>()));
-    let answers = folder.csv.read_many(T, &["6", "5", "4", "3", "2", "1"].map(String::from));
+    let asked = ["6", "5", "4", "3", "2", "1"].map(String::from);
+    let answers = patiently(|| folder.csv.read_many(T, &asked));
     let ids: Vec<_> = answers.unwrap().into_iter().map(|answer| answer.unwrap().id).collect();
     assert_eq!(ids, ["6", "5", "4"]);
 }

@@ -102,7 +102,7 @@ fn a_read_never_trusts_an_index_that_no_longer_fits() {
     let mut folder = Folder::with("id,a\n1,xx\n2,y\n");
     folder.csv.read(T, "2").unwrap();
     folder.save_unseen("1,xx\n2,y", "1,x\n2,yy");
-    let again = folder.csv.read(T, "2").or_else(|_| folder.csv.read(T, "2"));
+    let again = patiently(|| folder.csv.read(T, "2"));
     assert_eq!(cells(&again.unwrap()), ["2", "yy"]);
 }
 
