@@ -12,6 +12,11 @@ impl Values {
         Values::default()
     }
 
+    /// Takes values whose names all differ, without the search that each [`set`](Self::set) makes.
+    pub fn distinct(values: impl IntoIterator<Item = (String, Value)>) -> Self {
+        Values(values.into_iter().collect())
+    }
+
     /// Like [`set`](Self::set), for chaining.
     pub fn with(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.set(name, value);

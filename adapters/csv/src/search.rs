@@ -1,6 +1,6 @@
 //! Finds the rows of some IDs, reading only the segments that may hold them.
 
-use esa_sdk::{Error, Record, Result, Value};
+use esa_sdk::{Error, Record, Result, Value, Values};
 
 use crate::block::Block;
 use crate::budget::Budget;
@@ -117,6 +117,7 @@ pub fn read(survey: &Survey, ids: &[String]) -> Outcome<Vec<Result<Record>>> {
         ids = &ids[..ids.len() / 2];
     };
     let mut records: Vec<Option<(Record, usize)>> = vec![None; ids.len()];
+    let names: usize = layout.names.iter().map(|name| name.len() + VALUE_BYTES).sum();
     let mut total = 0;
     let mut see = |Sighting { position, block, index, .. }: Sighting| {
         let Some(kept) = records.get_mut(position) else { return };
@@ -127,8 +128,7 @@ pub fn read(survey: &Survey, ids: &[String]) -> Outcome<Vec<Result<Record>>> {
             text => (name.to_owned(), Value::Text(text.into_owned())),
         };
         let mut record = verdict::record(&ids[position], layout.version(content));
-        record.values = layout.fields().map(value).collect();
-        let names: usize = layout.names.iter().map(|name| name.len() + VALUE_BYTES).sum();
+        record.values = Values::distinct(layout.fields().map(value));
         total += content.len() + names;
         *kept = Some((record, content.len() + names));
         while total > ANSWER_BYTES && records.len() > 1 {
