@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use esa_sdk::Error;
 use esa_sdk::folder::root;
 
+use crate::names;
 use crate::settings::{Parameters, Settings};
 use crate::trouble::{Outcome, Trouble};
 
@@ -28,7 +29,8 @@ pub fn list() -> Outcome<Vec<(String, String)>> {
         let is_csv = ["csv", "tsv"].iter().any(|known| extension.eq_ignore_ascii_case(known));
         // Such names are what macOS and office programs leave beside a file.
         let is_hidden = name.starts_with('.') || name.starts_with("~$");
-        if is_csv && !is_hidden && !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+        if is_csv && !is_hidden && !is_folder && !name.contains(names::is_command) {
             files.push((stem.to_owned(), name));
         }
     }
@@ -101,11 +103,12 @@ impl CsvFile {
 }
 
 /// What the file system says of a file. Another stamp is a cheap sign of a change. An equal one
-/// proves nothing: times have a tick and can be set back, and WASI hosts need not give ctime.
+/// proves nothing: times have a tick, and not every file system keeps ctime.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stamp {
     pub size: u64,
     modified: Option<SystemTime>,
+    /// On WASI, the standard library gives ctime under this name.
     created: Option<SystemTime>,
 }
 

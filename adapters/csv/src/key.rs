@@ -7,6 +7,13 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 /// Longer numbers may not fit a database's integer once they are counted on.
 const MAX_DIGITS: usize = 18;
 
+/// In bytes. The host takes IDs and tokens, which hold one, of twice this length.
+pub const MAX_ID: usize = 32 << 10;
+
+pub fn too_long() -> String {
+    format!("a key of more than {} KiB, which is the limit", MAX_ID >> 10)
+}
+
 /// The ID for a key's cells, unless all are blank. Padding is no part of it. Several cells are
 /// joined by `|`, with a backslash before each `|` and backslash of their own.
 pub fn join<'a>(mut parts: impl ExactSizeIterator<Item = Cow<'a, str>>) -> Option<Cow<'a, str>> {

@@ -10,14 +10,10 @@ use crate::charset::Charset;
 use crate::folder::CsvFile;
 use crate::habit::Habit;
 use crate::key::Keys;
-use crate::settings::fold;
 use crate::source::{Digest, Source};
 use crate::split::{Quotes, Row};
 use crate::trouble::{Outcome, Trouble};
-use crate::{header, key};
-
-/// As many as a spreadsheet has.
-pub const MAX_COLUMNS: usize = 16_384;
+use crate::{header, key, names};
 
 /// The header is looked for in this many bytes, and in the second size if they do not hold it.
 const HEAD_SIZES: [usize; 2] = [32 << 10, 1 << 20];
@@ -44,7 +40,7 @@ pub enum Kind<'a> {
     Blank,
     Record(Cow<'a, str>),
     Keyless,
-    /// Its cells cannot be told apart with certainty.
+    /// Its cells cannot be told apart with certainty, or its key is too long.
     Damaged,
 }
 
@@ -79,8 +75,8 @@ impl Layout {
             }));
         };
         let header = &block.rows.list[index];
-        let names = read_names(file, &block, header)?;
-        let key = find_key(file, &names, block.line(header))?;
+        let names = names::read(file, &block, header)?;
+        let key = names::find_key(file, &names, block.line(header))?;
         let body = block.place(index + 1);
         let mut digest = Digest::default();
         digest.add(&head[..body.offset as usize]);
@@ -117,16 +113,16 @@ impl Layout {
     }
 
     pub fn no_column(&self, file: &CsvFile, field: &str) -> Trouble {
-        let columns = list_names(&self.names);
+        let columns = names::list(&self.names);
         file.invalid(format!("has no column {field:?}. Its columns are {columns}"))
     }
 
     #[inline(always)]
     pub fn kind<'a>(&self, block: &'a Block, row: &Row) -> Kind<'a> {
         let is_sound = row.quotes == Quotes::Sound;
-        let fits = is_sound && (self.least_width..=self.names.len()).contains(&row.width());
+        let fits = is_sound && self.fits(row);
         if fits && let Some(id) = self.id(block, row) {
-            Kind::Record(id)
+            if id.len() <= key::MAX_ID { Kind::Record(id) } else { Kind::Damaged }
         } else if is_sound && block.values(row).all(|value| value.trim().is_empty()) {
             Kind::Blank
         } else if fits {
@@ -134,6 +130,11 @@ impl Layout {
         } else {
             Kind::Damaged
         }
+    }
+
+    #[inline(always)]
+    fn fits(&self, row: &Row) -> bool {
+        (self.least_width..=self.names.len()).contains(&row.width())
     }
 
     /// The ID that a row spells. That of a damaged row may be any other cell.
@@ -176,6 +177,7 @@ impl Layout {
             Quotes::Stray => "has text behind a closing quote. Put the whole value in quotes and \
                               double each quote within it"
                 .into(),
+            Quotes::Sound if self.fits(row) => format!("has {}", key::too_long()),
             Quotes::Sound => format!(
                 "has {} cell{} where the header has {}. Add what is missing, or put a value that \
                  holds {:?} in quotes",
@@ -186,66 +188,5 @@ impl Layout {
             ),
         };
         format!("{} line {} {cause}", file.name, block.line(row))
-    }
-}
-
-fn read_names(file: &CsvFile, block: &Block, header: &Row) -> Outcome<Vec<String>> {
-    let refuse = |cause: String| Err(file.invalid(format!("line {} {cause}", block.line(header))));
-    if block.content(header).contains('\0') {
-        return refuse(format!(
-            "holds NUL bytes, as UTF-16 without a byte-order mark does. Set {} to \"utf-16le\" or \
-             \"utf-16be\", or save the file as UTF-8",
-            file.setting("encoding"),
-        ));
-    }
-    if header.quotes != Quotes::Sound {
-        return refuse(format!(
-            "is taken for the header, and its quotes do not pair up. Mend them, or set {}",
-            file.setting("delimiter"),
-        ));
-    }
-    if header.width() > MAX_COLUMNS {
-        return refuse(format!("has {} columns, and the limit is {MAX_COLUMNS}", header.width()));
-    }
-    let names: Vec<String> = block.values(header).map(|name| name.trim().to_owned()).collect();
-    let mut seen = HashMap::new();
-    for (at, name) in names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
-        if let Some(first) = seen.insert(fold(name), at) {
-            return refuse(format!(
-                "names column {} {:?} and column {} {name:?}, which cannot be told apart. Rename \
-                 one, or set {} if that line is not the header",
-                first + 1,
-                names[first],
-                at + 1,
-                file.setting("header_line"),
-            ));
-        }
-    }
-    Ok(names)
-}
-
-fn find_key(file: &CsvFile, names: &[String], line: u64) -> Outcome<Vec<usize>> {
-    let find = |key: &String| {
-        names.iter().position(|name| fold(name) == *key).ok_or_else(|| {
-            file.invalid(format!(
-                "has no column {key:?} for its key. Its columns are {}. Set {} to the one that \
-                 tells the rows apart, or add the column. If line {line} is not the header or is \
-                 split wrongly, set params.header_line or params.delimiter",
-                list_names(names),
-                file.setting("key"),
-            ))
-        })
-    };
-    file.settings.key.iter().map(find).collect()
-}
-
-fn list_names(names: &[String]) -> String {
-    const SHOWN: usize = 100;
-    let mut named = names.iter().filter(|name| !name.is_empty());
-    let shorten = |name: &String| format!("{:?}", name.chars().take(200).collect::<String>());
-    let shown = named.by_ref().take(SHOWN).map(shorten).collect::<Vec<_>>().join(", ");
-    match named.count() {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
     }
 }

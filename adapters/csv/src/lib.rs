@@ -16,6 +16,7 @@ mod key;
 mod keying;
 mod layout;
 mod listing;
+mod names;
 mod page;
 mod plan;
 mod queue;

@@ -79,7 +79,7 @@ impl Sheet {
         set_key(&layout, &self.cells(&layout, values)?, &mut parts);
         let last = parts.len() - 1;
         self.keys.reserve(parts[last]);
-        if let Some(id) = join(&parts) {
+        if let Some(id) = join(&parts)? {
             return Ok(id);
         }
         if !self.knows_file_keys {
@@ -90,7 +90,7 @@ impl Sheet {
         let random = || u128::from(RandomState::new().hash_one(()));
         let key = self.keys.next(random() << 64 | random());
         parts[last] = &key;
-        Ok(join(&parts).unwrap_or(key))
+        Ok(join(&parts)?.unwrap_or(key))
     }
 
     pub fn create(&mut self, new: &NewRecord) -> Outcome<Error> {
@@ -102,7 +102,7 @@ impl Sheet {
         let chosen = key::split(&id, layout.key.len()).ok_or_else(misfit)?;
         let mut sent = vec![""; layout.key.len()];
         set_key(&layout, &cells, &mut sent);
-        let has_new_key = match join(&sent) {
+        let has_new_key = match join(&sent)? {
             Some(spelled) if spelled != id => return Err(misfit().into()),
             spelled => spelled.is_none(),
         };
@@ -121,7 +121,7 @@ impl Sheet {
         let old = key::split(id, layout.key.len()).ok_or(Error::NotFound)?;
         let mut parts: Vec<&str> = old.iter().map(String::as_str).collect();
         set_key(&layout, &cells, &mut parts);
-        let new_id = join(&parts).ok_or_else(|| {
+        let new_id = join(&parts)?.ok_or_else(|| {
             Error::field(&layout.names[layout.last_key()], "a row's key cannot be emptied")
         })?;
         self.keys.reserve(parts[parts.len() - 1]);
@@ -217,6 +217,11 @@ fn set_key<'a>(layout: &Layout, cells: &[(usize, &'a str)], parts: &mut [&'a str
     }
 }
 
-fn join(parts: &[&str]) -> Option<String> {
-    key::join(parts.iter().map(|&part| Cow::Borrowed(part))).map(Cow::into_owned)
+fn join(parts: &[&str]) -> Result<Option<String>> {
+    match key::join(parts.iter().map(|&part| Cow::Borrowed(part))) {
+        Some(id) if id.len() > key::MAX_ID => {
+            Err(Error::record(format_args!("the record has {}", key::too_long())))
+        }
+        id => Ok(id.map(Cow::into_owned)),
+    }
 }

@@ -94,6 +94,17 @@ fn a_bad_row_is_rejected_by_its_line_and_swallows_no_other() {
 }
 
 #[test]
+fn what_the_host_would_refuse_costs_no_other_record() {
+    let long = "é".repeat(20_000);
+    let mut folder = Folder::with(format!("id,\x1bb,{}\n{long},x,y\n2,x,y\n", &long[..2_000]));
+    assert_eq!(folder.query().unwrap().fields, ["id", "b", &long[..1_024]]);
+    let listed = folder.list();
+    assert_eq!(ids(&listed), ["2"]);
+    assert_says(&listed.rejects[0].problem.message, &["line 2 has a key of more than 32 KiB"]);
+    assert_says(&failure(folder.csv.choose_id(T, &values(&[("id", &long)]))), &["32 KiB"]);
+}
+
+#[test]
 fn a_flood_of_bad_rows_is_counted() {
     let listed = Folder::with(format!("id,a\n{}", "1,2,3\n".repeat(1_500))).list();
     assert_eq!(listed.rejects.len(), 1_001);
@@ -159,7 +170,9 @@ fn a_wrong_parameter_is_named() {
 #[test]
 fn each_csv_file_is_a_structure_whatever_the_others_hold() {
     let mut folder = Folder::with("id\n1\n");
-    for name in ["Big.CSV", "tabs.tsv", "twin.csv", "twin.tsv", "a.txt", "._t.csv", "~$t.csv"] {
+    for name in
+        ["Big.CSV", "tabs.tsv", "twin.csv", "twin.tsv", "a.txt", "._t.csv", "~$t.csv", "\x1b.csv"]
+    {
         fs::write(folder.path.path().join(name), b"\xff\0").unwrap();
     }
     fs::create_dir(folder.path.path().join("folder.csv")).unwrap();
