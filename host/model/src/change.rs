@@ -39,6 +39,8 @@ impl Change {
 pub enum Fate {
     Save,
     NotesOnly,
+    /// Saves a stored link whose row was not read.
+    SaveUnseen,
     Forget,
 }
 

@@ -1,13 +1,11 @@
 //! Systems and their mappings, as the configuration gives them.
 
-use std::time::Duration;
-
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::convert::Formats;
 use crate::grants::{Grants, SecretRef};
-use crate::limits::Limits;
+use crate::limits::{Limits, Period};
 use crate::value::Kind;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -26,11 +24,7 @@ pub struct System {
     #[serde(default)]
     pub limits: Limits,
     /// How far before the last listing the next one starts, for ties and late commits.
-    #[serde(
-        default,
-        deserialize_with = "jiff::fmt::serde::unsigned_duration::optional::deserialize"
-    )]
-    pub overlap: Option<Duration>,
+    pub overlap: Option<Period>,
     /// For the mappings that set none of their own.
     #[serde(default)]
     pub formats: Formats,

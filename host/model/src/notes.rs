@@ -162,7 +162,7 @@ pub enum Reversal {
     /// It flagged the row.
     Unflag,
     /// It deleted the row, which had these columns, mapped or not.
-    Reinsert { columns: Vec<(String, Owned)>, id: Option<String> },
+    Reinsert(Vec<(String, Owned)>),
     /// It deleted the record.
     Recreate(Vec<Sent>),
 }

@@ -292,6 +292,17 @@ impl Page {
         }
     }
 
+    /// Roughly its size in bytes.
+    pub fn weight(&self) -> usize {
+        let column = |column: &Column| match &column.data {
+            ColumnData::Text(_, all) => all.data.len(),
+            ColumnData::Bytes(all) => all.data.len(),
+            _ => 0,
+        };
+        let cells = self.len() * (self.columns.len() + 1) * size_of::<u32>();
+        cells + self.ids.data.len() + self.columns.iter().map(column).sum::<usize>()
+    }
+
     /// The latest modification time on the page.
     pub fn newest(&self) -> Option<Micros> {
         self.modified.iter().flatten().copied().max()

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::change::{Change, LoadBatch, Outcome};
-use crate::link::{Key, Link, LinkNo, Row};
+use crate::link::{Key, Link, LinkNo, Row, Side};
 use crate::notes::Reversal;
 use crate::record::Micros;
 use crate::report::{RunId, RunReport};
@@ -31,7 +31,7 @@ pub struct StoredMapping {
 }
 
 pub trait Store: Send + Sync {
-    /// Takes a system's lease. If another run has it, calls `waiting` and waits.
+    /// Takes the lease on a system, or on `table.NAME`. If it is taken, calls `waiting` and waits.
     fn lease(&self, system: &str, waiting: &dyn Fn()) -> Result<Lease>;
 
     fn table(&self, name: &str) -> Result<Option<TableInfo>>;
@@ -83,8 +83,8 @@ pub enum Which<'a> {
     Journalled,
     /// Whose notes ask the next run to look at them.
     Due,
-    /// That are not a pair.
-    Unpaired,
+    /// That have only this side.
+    Only(Side),
     /// Of rows that are not flagged, and whose record neither this system nor these others have.
     Unclaimed(&'a [String]),
 }
@@ -166,15 +166,15 @@ pub trait Mapped: Links {
 
     /// Applies the changes that are not stale or refused. One that opens a journal entry makes the
     /// commit survive a power cut. What it writes is not queued for this mapping.
-    fn apply(&self, run: RunId, changes: &[Change]) -> Result<Vec<Outcome>>;
+    fn apply(&self, run: RunId, changes: &[&Change]) -> Result<Vec<Outcome>>;
 
     /// Saves the state and drops these queue entries, making all before it durable.
     fn commit(&self, state: &MappingState, drained: &[RangeInclusive<u64>]) -> Result<()>;
 
     /// What a run did, the latest first.
     fn history(&self, run: RunId, before: Option<u64>) -> Result<Option<HistoryPage>>;
-    /// Applies changes that carry a page's reversals to their links, and drops that page with them.
-    fn take_history(&self, seq: u64, changes: &[Change]) -> Result<Vec<Outcome>>;
+    /// Drops a page, and saves the notes of the links that now carry its reversals. Some are new.
+    fn take_history(&self, seq: u64, links: &[Link]) -> Result<()>;
 }
 
 /// The first load of a table. Nobody sees the table until it is finished.
@@ -203,8 +203,7 @@ pub trait Shelf: Send {
     /// Adds an entry, or replaces its value and keeps its position.
     fn put(&mut self, key: &[u8], value: &[u8]) -> Result<Position>;
     fn get(&self, key: &[u8]) -> Result<Option<(Position, Vec<u8>)>>;
-    /// The key and value at a position.
-    fn at(&self, position: Position) -> Result<Option<(Vec<u8>, Vec<u8>)>>;
+    fn key_at(&self, position: Position) -> Result<Option<Vec<u8>>>;
     /// Keys and values in the order of the keys' bytes.
     fn sorted(&self, after: &[u8], limit: usize) -> Result<Vec<(Vec<u8>, Vec<u8>)>>;
 }

@@ -1,1 +1,24 @@
-//! The planner and the executor of its plans.
+//! The sync core: a planner without I/O, and the executor of its plans.
+//!
+//! [`run`] takes one system through the ESA cycle, and [`sync`] takes several to rest. They meet
+//! adapters and the database only through the traits of `esa-model`.
+
+pub mod attention;
+mod bind;
+mod cycle;
+mod execute;
+mod helper;
+mod job;
+mod parameters;
+mod plan;
+mod pull;
+mod rules;
+mod run;
+mod session;
+pub mod survey;
+mod ticket;
+mod together;
+
+pub use job::{Job, Observer, Options, Retention, Silent};
+pub use run::{Run, run};
+pub use together::{Pool, sync};

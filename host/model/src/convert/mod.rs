@@ -8,7 +8,7 @@ mod time;
 
 use std::borrow::Cow;
 
-pub use number::{spreadsheet_form, trim_fraction};
+pub use number::{is_spreadsheet_damage, spreadsheet_form, trim_fraction};
 pub use spelling::{Formats, Mark, Spelling, share_marks};
 
 use crate::fingerprint::Print;

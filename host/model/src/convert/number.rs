@@ -104,7 +104,7 @@ fn read<'a>(text: &'a str, spelling: &Spelling) -> Result<Digits<'a>, Why> {
         (Some(point), Some(comma)) => match spelling.mark() {
             Verdict::Is(Mark::Point) => point,
             Verdict::Is(Mark::Comma) => comma,
-            Verdict::Unknown if !text.contains(',') => point,
+            Verdict::Unknown if !text.contains(',') && !spelling.provisional => point,
             Verdict::Unknown | Verdict::Mixed => return Err(AMBIGUOUS),
         },
     };
@@ -202,4 +202,24 @@ pub fn spreadsheet_form(text: &str) -> Option<String> {
     } else {
         digits.to_owned()
     })
+}
+
+/// Whether `after` is what a spreadsheet makes of the code `before`: without its leading zeros, in
+/// scientific notation, or with zeros for the digits after the fifteenth.
+pub fn is_spreadsheet_damage(before: &str, after: &str) -> bool {
+    const KEPT: usize = 15;
+    if before == after || !all_digits(before) {
+        return false;
+    }
+    let digits = before.trim_start_matches('0');
+    let rounded = digits.len() > KEPT
+        && after.len() == digits.len()
+        && after.get(..KEPT - 1) == digits.get(..KEPT - 1)
+        && after.bytes().skip(KEPT).all(|digit| digit == b'0');
+    let scientific = || {
+        let (exact, shown) =
+            (before.parse::<f64>().ok()?, after.replace(',', ".").parse::<f64>().ok()?);
+        Some(after.contains("E+") && (exact - shown).abs() < exact * 0.05)
+    };
+    after == digits || (digits.is_empty() && after == "0") || rounded || scientific() == Some(true)
 }

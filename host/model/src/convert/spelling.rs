@@ -92,6 +92,9 @@ pub(super) fn truth(word: &str) -> Option<(bool, (&'static str, &'static str))> 
 pub struct Spelling {
     #[serde(skip)]
     pub formats: Formats,
+    /// More values are to come, so what has not been proved yet is not assumed.
+    #[serde(skip)]
+    pub provisional: bool,
     mark: Verdict<Mark>,
     /// What the structure's other fields prove.
     #[serde(skip)]
@@ -119,6 +122,11 @@ impl Spelling {
             Kind::Date | Kind::Timestamp => self.learn_date(text.trim()),
             _ => {}
         }
+    }
+
+    /// Drops what values have shown, to learn it anew from all of them.
+    pub fn forget(&mut self) {
+        *self = Spelling { formats: self.formats.clone(), ..Spelling::default() };
     }
 
     fn learn_date(&mut self, text: &str) {

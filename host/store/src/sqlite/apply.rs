@@ -1,0 +1,324 @@
+//! Applies a batch of changes in one transaction, each only if what it was planned on still holds.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+use esa_model::change::{Change, Fate, Outcome, RowWrite};
+use esa_model::fingerprint::Baseline;
+use esa_model::link::{Key, LinkNo, Side};
+use esa_model::notes::Reversal;
+use esa_model::report::RunId;
+use esa_model::value::Owned;
+use rusqlite::Connection;
+
+use super::links::LinkTable;
+use super::mapped::MappedTable;
+use super::rows::{Refused, blame_row};
+use super::{history, mappings, values};
+
+pub fn apply(mapped: &MappedTable, run: RunId, changes: &[&Change]) -> Result<Vec<Outcome>> {
+    let session = &mapped.links.session;
+    let work = |conn: &Connection| Batch::start(mapped, conn)?.apply(run, changes);
+    let journals = changes.iter().any(|change| change.link.notes.intent.is_some());
+    let result = if journals { session.write_durably(work) } else { session.write(work) };
+    // A deferred constraint or a trigger's ROLLBACK takes the whole transaction with it, and does not
+    // say whose fault it was.
+    let error = match result.map_err(|error| error.downcast().map_or_else(|other| other, blame_row))
+    {
+        Ok(outcomes) => return Ok(outcomes),
+        Err(error) => error.downcast::<Refused>()?,
+    };
+    if let [_] = changes {
+        return Ok(vec![Outcome::Refused(error.0)]);
+    }
+    let (first, second) = changes.split_at(changes.len() / 2);
+    Ok([apply(mapped, run, first)?, apply(mapped, run, second)?].concat())
+}
+
+struct Batch<'a> {
+    mapped: &'a MappedTable,
+    conn: &'a Connection,
+    /// The queue's end before this batch.
+    queue_end: i64,
+    /// The link of each row that was inserted or updated, by key.
+    written: HashMap<String, LinkNo>,
+    deleted: std::collections::HashSet<LinkNo>,
+    reversals: Vec<(LinkNo, Reversal)>,
+    /// Other systems' links to this table, with each one's slot for each of our columns.
+    siblings: Option<Vec<(LinkTable, Vec<Option<usize>>)>>,
+}
+
+impl<'a> Batch<'a> {
+    fn start(mapped: &'a MappedTable, conn: &'a Connection) -> Result<Self> {
+        let sql = format!("SELECT coalesce(max(seq), 0) FROM {}", mapped.links.tables.queue);
+        Ok(Batch {
+            mapped,
+            conn,
+            queue_end: conn.prepare_cached(&sql)?.query_row([], |row| row.get(0))?,
+            written: HashMap::new(),
+            deleted: Default::default(),
+            reversals: Vec::new(),
+            siblings: None,
+        })
+    }
+
+    fn apply(mut self, run: RunId, changes: &[&Change]) -> Result<Vec<Outcome>> {
+        let outcomes = changes.iter().map(|change| self.one(change)).collect::<Result<_>>()?;
+        self.drop_echoes()?;
+        history::append(self.conn, &self.mapped.links.tables, run, &self.reversals)?;
+        Ok(outcomes)
+    }
+
+    fn one(&mut self, change: &Change) -> Result<Outcome> {
+        if !self.still_holds(change)? {
+            return Ok(Outcome::Stale);
+        }
+        // A failed statement undoes itself. A trigger's FAIL, or a key found to be null, does not.
+        let table = &self.mapped.rows.table;
+        let guarded =
+            change.row != RowWrite::None && (table.has_foreign_triggers || !table.key_is_rowid);
+        let savepoint = |sql| self.conn.prepare_cached(sql)?.execute([]).map(drop);
+        if guarded {
+            savepoint("SAVEPOINT one")?;
+        }
+        let mut reversals = change.reversals.clone();
+        let key = match self.write_row(change, &mut reversals) {
+            Err(error) if error.is::<Refused>() && !self.conn.is_autocommit() => {
+                if guarded {
+                    savepoint("ROLLBACK TO one")?;
+                    savepoint("RELEASE one")?;
+                }
+                return Ok(Outcome::Refused(error.to_string()));
+            }
+            result => result?,
+        };
+        if guarded {
+            savepoint("RELEASE one")?;
+        }
+
+        let baseline = self.baseline_as_stored(change, key.as_ref())?;
+        let no = self.write_link(change, &baseline, key.as_ref())?;
+        match (&change.row, &key) {
+            (RowWrite::Delete, _) => drop(self.deleted.insert(no)),
+            (RowWrite::None, _) | (_, None) => {}
+            (_, Some(key)) => drop(self.written.insert(key.to_string(), no)),
+        }
+        if let (RowWrite::Update { set, quiet }, Some(key)) = (&change.row, &key) {
+            self.keep_quiet(change, key, set, quiet)?;
+        }
+        for mut reversal in reversals {
+            if let Reversal::Remove { side: Side::Local, digest } = &mut reversal {
+                *digest = baseline.digest(Side::Local);
+            }
+            self.reversals.push((no, reversal));
+        }
+        Ok(Outcome::Applied(no))
+    }
+
+    fn still_holds(&self, change: &Change) -> Result<bool> {
+        let MappedTable { links, rows } = self.mapped;
+        let Change { link, expect, .. } = change;
+        if let Some(no) = link.no {
+            match links.key_of(self.conn, no)? {
+                Some(_) if matches!(change.fate, Fate::NotesOnly | Fate::SaveUnseen) => {
+                    return Ok(true);
+                }
+                Some(key) if key == expect.key => {}
+                _ => return Ok(false),
+            }
+        }
+        for no in &change.replaces {
+            if links.key_of(self.conn, *no)?.is_none() {
+                return Ok(false);
+            }
+        }
+        let Some(key) = &expect.key else { return Ok(true) };
+        if link.no.is_none() {
+            let holder = links.holder(self.conn, key)?.and_then(|holder| holder.no);
+            if holder.is_some_and(|no| !change.replaces.contains(&no)) {
+                return Ok(false);
+            }
+        }
+        // An edit after a link-only change is queued, and loses nothing.
+        let rests_on_row =
+            change.row != RowWrite::None || link.no.is_none() || expect.row.is_none();
+        Ok(!rests_on_row || rows.get(self.conn, key)? == expect.row)
+    }
+
+    /// Answers with the key that the link has afterwards.
+    fn write_row(&self, change: &Change, reversals: &mut [Reversal]) -> Result<Option<Key>> {
+        let (rows, conn) = (&self.mapped.rows, self.conn);
+        let key = || change.expect.key.as_ref().context("a row write needs the row's key");
+        Ok(match &change.row {
+            RowWrite::None => change.link.key.clone(),
+            RowWrite::Insert(values) => Some(rows.insert(conn, values)?),
+            RowWrite::Reinsert(row) => Some(rows.reinsert(conn, row)?),
+            RowWrite::Update { set, .. } => Some(rows.update(conn, key()?, set)?),
+            RowWrite::Delete => {
+                if let [Reversal::Reinsert(columns)] = reversals {
+                    *columns = rows.whole(conn, key()?)?;
+                }
+                rows.delete(conn, key()?)?;
+                None
+            }
+        })
+    }
+
+    /// The baseline with what defaults and triggers made of the values that were written.
+    fn baseline_as_stored<'c>(
+        &self,
+        change: &'c Change,
+        key: Option<&Key>,
+    ) -> Result<Cow<'c, Baseline>> {
+        let rows = &self.mapped.rows;
+        let mut baseline = Cow::Borrowed(&change.link.baseline);
+        let all = 0..rows.columns().len();
+        let altered: Vec<usize> = match (&change.row, rows.table.has_foreign_triggers) {
+            (RowWrite::Insert(_), true) => all.collect(),
+            (RowWrite::Insert(given), false)
+                if given.len() < all.len() + rows.flag().iter().len() =>
+            {
+                all.collect()
+            }
+            (RowWrite::Update { set, .. }, true) => {
+                set.iter().map(|(index, _)| *index).filter(|index| all.contains(index)).collect()
+            }
+            _ => return Ok(baseline),
+        };
+        if let Some(stored) = key.map(|key| rows.get(self.conn, key)).transpose()?.flatten() {
+            for index in altered {
+                let column = &rows.columns()[index];
+                let base =
+                    baseline.get(column.slot).with(Side::Local, column.print(&stored.0[index]));
+                baseline.to_mut().set(column.slot, base);
+            }
+        }
+        Ok(baseline)
+    }
+
+    fn write_link(
+        &self,
+        change: &Change,
+        baseline: &Baseline,
+        key: Option<&Key>,
+    ) -> Result<LinkNo> {
+        let (links, conn, link) = (&self.mapped.links, self.conn, &change.link);
+        change.replaces.iter().try_for_each(|no| links.forget(conn, *no))?;
+        match (change.fate, link.no) {
+            (Fate::Forget, None) => return Ok(0),
+            (Fate::Forget, Some(no)) => return links.forget(conn, no).map(|()| no),
+            (Fate::NotesOnly, Some(no)) => {
+                return links.write_notes(conn, no, &link.notes).map(|()| no);
+            }
+            (Fate::Save | Fate::SaveUnseen, _) | (Fate::NotesOnly, None) => {}
+        }
+        let inserted = matches!(change.row, RowWrite::Insert(_) | RowWrite::Reinsert(_));
+        if let Some(key) = key.filter(|_| inserted)
+            && let Some(former) = links.holder(conn, key)?.and_then(|holder| holder.no)
+        {
+            // Its row went unannounced, and the new row has been given the same key.
+            conn.execute_batch(&super::capture::release(
+                &links.tables,
+                &format!("link = {former}"),
+            ))?;
+        }
+        let no = links.save(conn, link, baseline, key)?;
+        if link.no.is_some() && (inserted || (key.is_none() && change.expect.key.is_some())) {
+            links.set_key(conn, no, key)?;
+        }
+        Ok(no)
+    }
+
+    /// Moves other systems' baselines along with a column that only adopted this system's spelling.
+    fn keep_quiet(
+        &mut self,
+        change: &Change,
+        key: &Key,
+        set: &[(usize, Owned)],
+        quiet: &[usize],
+    ) -> Result<()> {
+        let Some(before) = change.expect.row.as_ref().filter(|_| !quiet.is_empty()) else {
+            return Ok(());
+        };
+        if self.siblings.is_none() {
+            self.siblings = Some(self.find_siblings()?);
+        }
+        for (links, slots) in self.siblings.iter().flatten() {
+            let Some(link) = links.holder(self.conn, key)? else { continue };
+            let mut baseline = link.baseline.clone();
+            for (index, value) in set.iter().filter(|(index, _)| quiet.contains(index)) {
+                let (column, Some(slot)) = (&self.mapped.rows.columns()[*index], slots[*index])
+                else {
+                    continue;
+                };
+                let base = baseline.get(slot);
+                if base.local == column.print(&before.0[*index]) {
+                    baseline.set(slot, base.with(Side::Local, column.print(value)));
+                }
+            }
+            links.save(self.conn, &link, &baseline, None)?;
+        }
+        Ok(())
+    }
+
+    fn find_siblings(&self) -> Result<Vec<(LinkTable, Vec<Option<usize>>)>> {
+        let MappedTable { links, rows } = self.mapped;
+        let mut siblings = Vec::new();
+        for other in mappings::list(self.conn)? {
+            if other.system != rows.layout.system
+                && other.table.eq_ignore_ascii_case(&rows.layout.table)
+                && let Some(tables) = mappings::find(self.conn, &other.system, &other.table)?
+            {
+                let slots = rows.columns().iter().map(|column| {
+                    let mut slots = other.state.slots.iter();
+                    slots.position(|slot| {
+                        slot.active && slot.column.eq_ignore_ascii_case(&column.name)
+                    })
+                });
+                siblings.push((LinkTable::new(links.session.clone(), tables), slots.collect()));
+            }
+        }
+        Ok(siblings)
+    }
+
+    /// Takes our own writes off our own queue, and leaves what cascades and triggers added to them.
+    fn drop_echoes(&self) -> Result<()> {
+        let MappedTable { links, rows } = self.mapped;
+        let mappings::Tables { queue, keys, .. } = &links.tables;
+        let sql = format!("SELECT seq, link, {keys} FROM {queue} WHERE seq > ?");
+        let mut select = self.conn.prepare_cached(&sql)?;
+        let mut entries = select.query([self.queue_end])?;
+        let (mut echoes, mut seen) = (Vec::new(), std::collections::HashSet::new());
+        while let Some(entry) = entries.next()? {
+            let key = values::read_key(entry, 2, links.tables.key_parts())?;
+            let is_echo = match (entry.get::<_, Option<i64>>(1)?, key) {
+                (Some(no), _) => self.deleted.contains(&(no as LinkNo)),
+                (None, Some(key)) => match self.written.get(&key.to_string()) {
+                    Some(_) if rows.table.has_foreign_triggers => self.is_at_rest(&key)?,
+                    // We write a row once, so a second entry is a cascade's.
+                    Some(no) => seen.insert(*no),
+                    None => false,
+                },
+                (None, None) => false,
+            };
+            if is_echo {
+                echoes.push(entry.get::<_, i64>(0)?);
+            }
+        }
+        let mut delete = self.conn.prepare_cached(&format!("DELETE FROM {queue} WHERE seq = ?"))?;
+        echoes.into_iter().try_for_each(|seq| delete.execute([seq]).map(drop))?;
+        Ok(())
+    }
+
+    fn is_at_rest(&self, key: &Key) -> Result<bool> {
+        let MappedTable { links, rows } = self.mapped;
+        let (Some(link), Some(row)) = (links.holder(self.conn, key)?, rows.get(self.conn, key)?)
+        else {
+            return Ok(false);
+        };
+        let mut columns = rows.columns().iter().zip(&row.0);
+        Ok(columns
+            .all(|(column, value)| link.baseline.get(column.slot).local == column.print(value)))
+    }
+}

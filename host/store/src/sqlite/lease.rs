@@ -1,0 +1,38 @@
+//! One run of a system at a time. A file lock ends with its process, so a killed run leaves nothing
+//! to wait for; the fence stops a run whose lock file was removed under it.
+
+use std::fs::{self, File, TryLockError};
+
+use anyhow::{Context, Result};
+use esa_model::store::Lease;
+
+use super::connection::Db;
+
+pub fn take(db: &Db, system: &str, waiting: &dyn Fn()) -> Result<Lease> {
+    let mut folder = db.path.clone().into_os_string();
+    folder.push("-leases");
+    // Names that this makes equal only wait for each other.
+    let name: String =
+        system.chars().map(|c| if c.is_alphanumeric() || c == '.' { c } else { '_' }).collect();
+    let path = std::path::Path::new(&folder).join(name);
+    let lock = || {
+        fs::create_dir_all(&folder)?;
+        let file = File::options().create(true).append(true).open(&path)?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                waiting();
+                file.lock()?;
+            }
+            other => other?,
+        }
+        std::io::Result::Ok(file)
+    };
+    let file = lock().with_context(|| format!("cannot lock {}", path.display()))?;
+    let fence: i64 = db.write(|conn| {
+        let sql = "INSERT INTO esa_systems (name, fence) VALUES (?, 1)
+                   ON CONFLICT DO UPDATE SET fence = fence + 1
+                   RETURNING fence";
+        Ok(conn.query_row(sql, [system], |row| row.get(0))?)
+    })?;
+    Ok(Lease { system: system.to_owned(), fence: fence as u64, guard: Box::new(file) })
+}

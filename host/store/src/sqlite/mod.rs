@@ -1,0 +1,122 @@
+//! The SQLite store.
+
+mod apply;
+mod capture;
+mod catalog;
+mod connection;
+mod history;
+mod lease;
+mod links;
+mod load;
+mod mapped;
+mod mappings;
+mod open;
+mod rows;
+mod runs;
+mod sql;
+mod values;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use esa_model::adapter::Access;
+use esa_model::record::Micros;
+use esa_model::report::{RunId, RunReport};
+use esa_model::state::{MappingState, SystemState};
+use esa_model::store::{Lease, Links, Load, Mapped, Shelf, Store, StoredMapping};
+use esa_model::table::{Layout, TableInfo};
+
+use self::connection::{Db, Session};
+use crate::shelf::TempShelf;
+
+/// One connection to a database file.
+pub struct SqliteStore {
+    db: Arc<Db>,
+}
+
+impl SqliteStore {
+    /// With [`Access::ReadOnly`] nothing is created: a missing file reads as an empty database.
+    pub fn open(path: &Path, access: Access) -> Result<Self> {
+        Ok(SqliteStore { db: Arc::new(Db::open(path, access)?) })
+    }
+
+    fn session(&self, lease: Option<&Lease>) -> Session {
+        Session::new(self.db.clone(), lease)
+    }
+}
+
+impl Store for SqliteStore {
+    fn lease(&self, system: &str, waiting: &dyn Fn()) -> Result<Lease> {
+        lease::take(&self.db, system, waiting)
+    }
+
+    fn table(&self, name: &str) -> Result<Option<TableInfo>> {
+        Ok(self.db.read(|conn| catalog::describe(conn, name))?.map(|table| table.info))
+    }
+
+    fn mappings(&self) -> Result<Vec<StoredMapping>> {
+        self.db.read(mappings::list)
+    }
+
+    fn open(
+        &self,
+        lease: Option<&Lease>,
+        layout: &Layout,
+        state: &MappingState,
+    ) -> Result<Arc<dyn Mapped>> {
+        Ok(Arc::new(links::Handle(open::open(self.session(lease), layout, state)?)))
+    }
+
+    fn links(
+        &self,
+        lease: Option<&Lease>,
+        system: &str,
+        table: &str,
+    ) -> Result<Option<Arc<dyn Links>>> {
+        let Some(tables) = self.db.read(|conn| mappings::find(conn, system, table))? else {
+            return Ok(None);
+        };
+        Ok(Some(Arc::new(links::Handle(links::LinkTable::new(self.session(lease), tables)))))
+    }
+
+    fn load(&self, lease: &Lease, run: RunId, layout: &Layout) -> Result<Box<dyn Load>> {
+        Ok(Box::new(load::FirstLoad::start(self.session(Some(lease)), run, layout)?))
+    }
+
+    fn detach(&self, lease: &Lease) -> Result<()> {
+        self.session(Some(lease)).write_durably(|conn| mappings::detach(conn, &lease.system))
+    }
+
+    fn system_state(&self, system: &str) -> Result<SystemState> {
+        self.db.read(|conn| runs::system_state(conn, system))
+    }
+
+    fn save_system_state(&self, lease: &Lease, state: &SystemState) -> Result<()> {
+        self.session(Some(lease)).write(|conn| runs::save_system_state(conn, &lease.system, state))
+    }
+
+    fn begin_run(&self, lease: &Lease, report: &RunReport) -> Result<RunId> {
+        self.session(Some(lease)).write(|conn| runs::begin(conn, report))
+    }
+
+    fn finish_run(&self, lease: &Lease, report: &RunReport) -> Result<()> {
+        self.session(Some(lease)).write(|conn| runs::save(conn, report))
+    }
+
+    fn run(&self, id: RunId) -> Result<Option<RunReport>> {
+        self.db.read(|conn| runs::get(conn, id))
+    }
+
+    fn runs(&self, system: Option<&str>, limit: usize) -> Result<Vec<RunReport>> {
+        self.db.read(|conn| runs::latest(conn, system, limit))
+    }
+
+    fn prune(&self, lease: &Lease, runs: Micros, undo: Micros) -> Result<()> {
+        self.session(Some(lease)).write(|conn| runs::prune(conn, &lease.system, runs, undo))
+    }
+
+    fn shelf(&self) -> Result<Box<dyn Shelf>> {
+        Ok(Box::new(TempShelf::new()?))
+    }
+}

@@ -1,0 +1,56 @@
+-- The bookkeeping that all mappings share. `main` stands for `temp` when the database may not be
+-- changed. Each mapping also has its own links and queue: see mappings.rs.
+
+CREATE TABLE main.esa_format (version INTEGER NOT NULL);
+
+CREATE TABLE main.esa_systems (
+    name  TEXT PRIMARY KEY,
+    fence INTEGER NOT NULL,
+    state TEXT
+) WITHOUT ROWID;
+
+CREATE TABLE main.esa_mappings (
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
+    system      TEXT NOT NULL,
+    table_name  TEXT NOT NULL COLLATE NOCASE,
+    key_columns TEXT NOT NULL,
+    state       TEXT -- null during the first load
+);
+
+CREATE TABLE main.esa_notes (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    mapping    INTEGER NOT NULL,
+    link       INTEGER NOT NULL,
+    conflict   INTEGER NOT NULL,
+    failure    INTEGER NOT NULL,
+    hold       INTEGER NOT NULL,
+    overruled  INTEGER NOT NULL,
+    journalled INTEGER NOT NULL,
+    due        INTEGER NOT NULL,
+    body       TEXT NOT NULL,
+    UNIQUE (mapping, link)
+);
+
+CREATE TABLE main.esa_runs (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    system  TEXT NOT NULL,
+    started INTEGER NOT NULL,
+    report  TEXT NOT NULL
+);
+CREATE INDEX main.esa_runs_by_system ON esa_runs (system, id, started);
+
+CREATE TABLE main.esa_history (
+    seq       INTEGER PRIMARY KEY,
+    run       INTEGER NOT NULL,
+    mapping   INTEGER NOT NULL,
+    reversals BLOB NOT NULL
+);
+CREATE INDEX main.esa_history_by_run ON esa_history (run, mapping);
+
+-- A latch is closed while it has a row.
+CREATE TABLE main.esa_latches (
+    application TEXT NOT NULL,
+    object      TEXT NOT NULL COLLATE NOCASE,
+    key         TEXT NOT NULL,
+    PRIMARY KEY (application, object, key)
+) WITHOUT ROWID;

@@ -1,0 +1,312 @@
+//! Pairs rows and records that have no counterpart, before any is created or deleted.
+//!
+//! Each candidate gives a few keys, each of some level. Sorting the keys brings equal ones together,
+//! the surest level first, so the work is one sort however many candidates there are.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use esa_model::convert::spreadsheet_form;
+use esa_model::fingerprint::Print;
+use esa_model::link::{Side, Standing};
+use esa_model::mapping::Matching;
+use esa_model::notes::Intent;
+use esa_model::store::{Shelf, Which};
+use esa_model::value::{Owned, Value};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::{Executor, Note};
+use crate::plan::{Item, loosely, recorded};
+use crate::rules::Rules;
+use crate::ticket::{Ticket, Tickets};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Level {
+    /// A create without an answer, and a record with the ID or the values that it sent.
+    Created,
+    /// The identifying fields, less this many.
+    Identified(u8),
+    /// A row or record that is exactly what a deleted one was.
+    Returned,
+    /// A record that went, and one whose key a spreadsheet could have made of its key.
+    Damaged,
+}
+
+impl Level {
+    /// Whether equal keys mean equal content, so that it does not matter which is paired with which.
+    fn interchangeable(self) -> bool {
+        matches!(self, Level::Created | Level::Returned)
+    }
+}
+
+/// Level and hash come first, so that equal keys sort together. Postcard keeps the levels' order.
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    level: Level,
+    hash: [u8; 16],
+    side: Side,
+    ticket: [u8; 8],
+}
+
+/// Which keys are worth making, given the candidates that there are.
+#[derive(Default)]
+struct Wanted {
+    /// The slots that each unanswered create sent.
+    sent: BTreeSet<Vec<usize>>,
+    /// Some row, and some record, has lost its counterpart.
+    bereft: [bool; 2],
+}
+
+fn keys(rules: &Rules, item: &Item, side: Side, wanted: &Wanted) -> Result<Vec<(Level, Vec<u8>)>> {
+    let mut keys = Vec::new();
+    let is_single = item.link.standing == Standing::Single;
+    let record = item.present().map(|present| &present.record);
+    if let Some(Intent { fields, id, .. }) = &item.link.notes.intent {
+        let values = fields.iter().map(|sent| (sent.slot, loosely(&sent.value)));
+        keys.push((
+            Level::Created,
+            match id {
+                Some(id) => postcard::to_stdvec(&("id", id))?,
+                None => postcard::to_stdvec(&values.collect::<Vec<_>>())?,
+            },
+        ));
+    }
+    if let Some(record) = record.filter(|_| is_single && !wanted.sent.is_empty()) {
+        keys.push((Level::Created, postcard::to_stdvec(&("id", &record.id))?));
+        for slots in &wanted.sent {
+            let values =
+                slots.iter().map(|slot| (*slot, record.get(*slot).map_or(Value::Null, loosely)));
+            keys.push((Level::Created, postcard::to_stdvec(&values.collect::<Vec<_>>())?));
+        }
+    }
+    if side == Side::Local && item.row.is_none() {
+        return Ok(keys);
+    }
+
+    let prints = item.prints(rules, side);
+    let count = rules.identify.len();
+    let subsets: Vec<Vec<usize>> = match rules.mapping.matching {
+        _ if count == 0 => Vec::new(),
+        Matching::Strict => vec![rules.identify.clone()],
+        Matching::Best => (1..1u32 << count)
+            .map(|bits| {
+                (0..count)
+                    .filter(|bit| bits >> bit & 1 == 1)
+                    .map(|bit| rules.identify[bit])
+                    .collect()
+            })
+            .collect(),
+    };
+    for subset in
+        subsets.iter().filter(|subset| subset.iter().all(|index| prints[*index] != Print::NULL))
+    {
+        let values: Vec<_> = subset.iter().map(|index| (index, prints[*index])).collect();
+        keys.push((Level::Identified((count - subset.len()) as u8), postcard::to_stdvec(&values)?));
+    }
+
+    if !is_single {
+        let lost = recorded(rules, &item.link.baseline, side.other());
+        keys.push((Level::Returned, postcard::to_stdvec(&(side.other(), lost))?));
+    } else if wanted.bereft[side.other() as usize] {
+        keys.push((Level::Returned, postcard::to_stdvec(&(side, prints))?));
+    }
+
+    let value = |index: &usize| -> Option<Owned> {
+        let column = &rules.pairs[*index].column;
+        let value = match (&item.row, record) {
+            (Some(row), _) if item.link.standing == Standing::Paired => {
+                column.canonical(&row.0[*index])
+            }
+            (None, Some(record)) if is_single => record.get(column.slot)?.borrowed(),
+            _ => return None,
+        };
+        Some(value.as_text().and_then(spreadsheet_form).map_or(value.into_owned(), Value::from))
+    };
+    if wanted.bereft[Side::Local as usize] && count > 0 {
+        let values: Option<Vec<Owned>> = rules.identify.iter().map(value).collect();
+        let values = values.filter(|values| !values.iter().any(Value::is_null));
+        keys.extend(
+            values
+                .map(|values| postcard::to_stdvec(&values))
+                .transpose()?
+                .map(|key| (Level::Damaged, key)),
+        );
+    }
+    Ok(keys)
+}
+
+/// The matches of one level. They stand only if each is the only one for both its ends.
+struct Round {
+    level: Level,
+    pairs: Box<dyn Shelf>,
+    paired: Tickets,
+    ambiguous: Tickets,
+}
+
+impl Round {
+    /// Takes the rows and the records that share one key.
+    fn group(&mut self, [rows, records]: &[Vec<Ticket>; 2], active: &Tickets) -> Result<()> {
+        let all = || rows.iter().chain(records).copied();
+        if rows.is_empty() || records.is_empty() || !all().any(|ticket| active.contains(ticket)) {
+            return Ok(());
+        }
+        if rows.len() + records.len() > 2 && !self.level.interchangeable() {
+            self.ambiguous.extend(all());
+            return Ok(());
+        }
+        for (row, record) in rows.iter().zip(records) {
+            let pair = [row.to_bits().to_be_bytes(), record.to_bits().to_be_bytes()];
+            if self.pairs.get(pair.as_flattened())?.is_none() {
+                self.pairs.put(pair.as_flattened(), &[])?;
+                self.ambiguous
+                    .extend([*row, *record].into_iter().filter(|end| !self.paired.insert(*end)));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Calls `visit` with each key of a shelf, in order.
+fn each_key(shelf: &dyn Shelf, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    let mut after = Vec::new();
+    loop {
+        let mut entries = shelf.sorted(&after, 4096)?;
+        entries.iter().try_for_each(|(key, _)| visit(key))?;
+        let Some((last, _)) = entries.pop() else { return Ok(()) };
+        after = last;
+    }
+}
+
+fn ticket(bytes: [u8; 8]) -> Ticket {
+    Ticket::from_bits(u64::from_be_bytes(bytes))
+}
+
+impl Executor<'_, '_> {
+    /// Matches `active` tickets with each other and with the stored links that have one side. Fills
+    /// `matched` and `ambiguous`, and answers with every ticket that is now part of a match.
+    pub(super) fn find_matches(&mut self, active: &Tickets) -> Result<Tickets> {
+        let mut taken = Tickets::default();
+        if active.is_empty() {
+            return Ok(taken);
+        }
+        let (mut wanted, mut candidates, mut sides) =
+            (Wanted::default(), active.clone(), [false; 2]);
+        let mut stored = Tickets::default();
+        for ticket in active.iter() {
+            match ticket {
+                Ticket::Link(_) => drop(stored.insert(ticket)),
+                Ticket::Row(_) => sides[Side::Local as usize] = true,
+                Ticket::Record(_) => sides[Side::Remote as usize] = true,
+            }
+        }
+        self.survey(&stored, &mut wanted, &mut sides)?;
+        let idle =
+            [self.select(Which::Only(Side::Local))?, self.select(Which::Only(Side::Remote))?];
+        if !(0..2).any(|side| sides[side] && (sides[1 - side] || !idle[1 - side].is_empty())) {
+            return Ok(taken);
+        }
+        for idle in &idle {
+            self.survey(idle, &mut wanted, &mut sides)?;
+            candidates.add_all(idle);
+        }
+
+        self.cycle.job.observer.stage(self.session.name, &self.rules.layout.table, "matching");
+        let mut sorted = self.cycle.job.store.shelf()?;
+        self.each_candidate(&candidates, |rules, ticket, item, side| {
+            for (level, key) in keys(rules, item, side, &wanted)? {
+                let entry = Entry {
+                    level,
+                    hash: xxh3_128(&key).to_be_bytes(),
+                    side,
+                    ticket: ticket.to_bits().to_be_bytes(),
+                };
+                sorted.put(&postcard::to_stdvec(&entry)?, &[])?;
+            }
+            Ok(())
+        })?;
+
+        let (mut round, mut hash, mut group): (Option<Round>, _, [Vec<Ticket>; 2]) =
+            Default::default();
+        each_key(&*sorted, |key| {
+            let entry: Entry = postcard::from_bytes(key)?;
+            let same_level = round.as_ref().is_some_and(|round| round.level == entry.level);
+            if !same_level || hash != entry.hash {
+                round.iter_mut().try_for_each(|round| round.group(&group, active))?;
+                group.iter_mut().for_each(Vec::clear);
+                hash = entry.hash;
+            }
+            if !same_level {
+                round.take().into_iter().try_for_each(|round| self.close(round, &mut taken))?;
+                let (pairs, paired, ambiguous) =
+                    (self.cycle.job.store.shelf()?, Tickets::default(), Tickets::default());
+                round = Some(Round { level: entry.level, pairs, paired, ambiguous });
+            }
+            let ticket = ticket(entry.ticket);
+            if !taken.contains(ticket) && !self.ambiguous.contains(ticket) {
+                group[entry.side as usize].push(ticket);
+            }
+            Ok(())
+        })?;
+        if let Some(mut round) = round {
+            round.group(&group, active)?;
+            self.close(round, &mut taken)?;
+        }
+        Ok(taken)
+    }
+
+    fn survey(
+        &mut self,
+        tickets: &Tickets,
+        wanted: &mut Wanted,
+        sides: &mut [bool; 2],
+    ) -> Result<()> {
+        self.each_candidate(tickets, |_, _, item, side| {
+            sides[side as usize] = true;
+            wanted.bereft[side as usize] |= item.link.standing != Standing::Single;
+            let sent = item
+                .link
+                .notes
+                .intent
+                .iter()
+                .map(|intent| intent.fields.iter().map(|sent| sent.slot).collect());
+            wanted.sent.extend(sent);
+            Ok(())
+        })
+    }
+
+    fn each_candidate(
+        &mut self,
+        tickets: &Tickets,
+        mut visit: impl FnMut(&Rules, Ticket, &Item, Side) -> Result<()>,
+    ) -> Result<()> {
+        for chunk in tickets.chunks(super::READ_BATCH) {
+            let mut rest = chunk.as_slice();
+            while !rest.is_empty() {
+                for (ticket, item) in self.load(&mut rest)? {
+                    // A row or record that has a link by now is a candidate under that link alone.
+                    let own = matches!(ticket, Ticket::Link(_)) || item.link.no.is_none();
+                    if let Some(side) = item.only_side().filter(|_| own) {
+                        visit(&self.rules, ticket, &item, side)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, round: Round, taken: &mut Tickets) -> Result<()> {
+        self.ambiguous.add_all(&round.ambiguous);
+        each_key(&*round.pairs, |pair| {
+            let [row, record] = pair.as_chunks().0 else { return Ok(()) };
+            let ends = [ticket(*row), ticket(*record)];
+            if ends.iter().any(|end| round.ambiguous.contains(*end)) {
+                self.ambiguous.extend(ends);
+                return Ok(());
+            }
+            taken.extend(ends);
+            self.matched.insert(ends[0]);
+            self.note(Note::Partner, row, &ends[1].to_bits())
+        })
+    }
+}

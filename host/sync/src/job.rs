@@ -1,0 +1,100 @@
+//! What a run is given.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use esa_model::adapter::{Access, Launcher};
+use esa_model::limits::Period;
+use esa_model::mapping::System;
+use esa_model::metadata::RunMode;
+use esa_model::report::RunId;
+use esa_model::store::Store;
+
+/// One system, with all that it takes to run it.
+#[derive(Clone)]
+pub struct Job<'a> {
+    pub system: &'a System,
+    pub launcher: &'a dyn Launcher,
+    pub store: &'a dyn Store,
+    /// The values of the parameters that the configuration gives by reference.
+    pub secrets: HashMap<String, String>,
+    pub observer: Arc<dyn Observer>,
+    /// For the adapter's labels.
+    pub locale: &'a str,
+}
+
+impl<'a> Job<'a> {
+    /// A job that has no secrets and that nobody watches.
+    pub fn new(system: &'a System, launcher: &'a dyn Launcher, store: &'a dyn Store) -> Self {
+        let observer = Arc::new(Silent);
+        Job { system, launcher, store, secrets: HashMap::new(), observer, locale: "en" }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub mode: RunMode,
+    /// Plan, and change nothing.
+    pub dry_run: bool,
+    /// Compare everything, whatever checkpoints and queues say.
+    pub full: bool,
+    /// Insist, if the adapter refuses its configuration.
+    pub force: bool,
+    /// Accept a changed endpoint or schema that would otherwise stop the run.
+    pub confirm: bool,
+    /// Take back what this run did.
+    pub undo: Option<RunId>,
+    pub retention: Retention,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options {
+            mode: RunMode::Manual,
+            dry_run: false,
+            full: false,
+            force: false,
+            confirm: false,
+            undo: None,
+            retention: Retention::default(),
+        }
+    }
+}
+
+impl Options {
+    pub fn access(&self) -> Access {
+        if self.dry_run { Access::ReadOnly } else { Access::AsGranted }
+    }
+}
+
+/// How long the past is kept: the `retention` table of the configuration.
+#[derive(Clone, Copy, Debug, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    /// The earlier values that undo needs.
+    pub undo: Period,
+    /// Each run's report.
+    pub runs: Period,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        let days = |count: u64| Period(Duration::from_secs(count * 24 * 3600));
+        Retention { undo: days(7), runs: days(90) }
+    }
+}
+
+/// Hears how a run is getting on.
+pub trait Observer: Send + Sync {
+    /// Another process holds the lease on `name`.
+    fn waiting(&self, _name: &str) {}
+    /// The run has started on something, such as "listing".
+    fn stage(&self, _system: &str, _table: &str, _doing: &str) {}
+    /// How far the stage is, in any unit.
+    fn progress(&self, _done: u64, _total: Option<u64>) {}
+}
+
+pub struct Silent;
+
+impl Observer for Silent {}

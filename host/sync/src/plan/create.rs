@@ -1,0 +1,95 @@
+//! What becomes of a row or a record that has no counterpart and found no match.
+
+use esa_model::change::RowWrite;
+use esa_model::fingerprint::{Base, Baseline, Print};
+use esa_model::link::{Row, Side, Standing};
+use esa_model::notes::{Operation, Reversal, Sent};
+use esa_model::record::{Problem, Revision};
+use esa_model::value::Value;
+
+use super::{Decided, Draft, NeedsRead};
+
+impl Draft<'_> {
+    pub(super) fn create_row(&mut self) -> Decided {
+        let mapping = &self.rules.mapping;
+        self.link.standing = Standing::Single;
+        if mapping.direction.pulls() && self.item.ambiguous {
+            self.stall(self.ambiguity());
+        } else if mapping.direction.pulls() && mapping.create {
+            self.insert_row()?;
+        } else {
+            self.remember_single_record();
+            self.account_for_record();
+        }
+        Ok(())
+    }
+
+    pub(super) fn insert_row(&mut self) -> Decided {
+        let present = self.item.present().ok_or(NeedsRead)?;
+        let mut values = Vec::with_capacity(self.rules.pairs.len() + 1);
+        self.link.baseline = Baseline::default();
+        for (index, pair) in self.rules.pairs.iter().enumerate() {
+            let value = present.record.get(pair.column.slot);
+            let print = value.map_or(Print::NULL, |value| pair.print(value));
+            self.link.baseline.set(pair.column.slot, Base::both(print));
+            let leave_to_default = print == Print::NULL && pair.not_null && pair.has_default;
+            if let Some(value) = value.filter(|_| pair.pulls() && !leave_to_default) {
+                values.push((index, pair.storable(value)));
+            }
+        }
+        values.extend(self.rules.flag().map(|flag| (flag, Value::Bool(false))));
+        self.row = RowWrite::Insert(values);
+        self.link.standing = Standing::Paired;
+        self.link.digest = present.digest;
+        self.reversals.push(Reversal::Remove { side: Side::Local, digest: 0 });
+        Ok(())
+    }
+
+    pub(super) fn create_record(&mut self, row: &Row) {
+        let mapping = &self.rules.mapping;
+        if mapping.direction.pushes() && self.item.ambiguous {
+            self.stall(self.ambiguity());
+        } else if mapping.direction.pushes() && mapping.create && !self.is_flagged(row) {
+            self.send_record(row);
+        } else {
+            self.flag_unclaimed(row);
+        }
+    }
+
+    pub(super) fn send_record(&mut self, row: &Row) {
+        self.link.id = None;
+        self.link.standing = Standing::Single;
+        self.link.baseline = Baseline::default();
+        if !self.rules.structure.operations.create {
+            let why = format!("`{}` does not allow creating records", self.rules.structure.name);
+            self.link.notes.failure = Some(Problem::new(why));
+            return;
+        }
+        let mut fields = Vec::new();
+        for (index, pair) in self.rules.pairs.iter().enumerate() {
+            let value = self.local(row, index);
+            // A null is left out so that the system's default applies, and refused if it is required.
+            if pair.pushes()
+                && pair.field.settable_on_create
+                && (!value.is_null() || pair.field.required)
+            {
+                fields.push(Sent { slot: pair.column.slot, value, before: Value::Null });
+            }
+        }
+        self.write(Operation::Create, fields, Revision::default());
+    }
+
+    fn ambiguity(&self) -> Problem {
+        let names: Vec<&str> = self
+            .rules
+            .identify
+            .iter()
+            .map(|index| &*self.rules.pairs[*index].column.name)
+            .collect();
+        Problem::new(format!(
+            "more than one row or record has the same `{}`, so none was paired or created; \
+             make them differ, or pair them with `esa xref insert`",
+            names.join("`, `")
+        ))
+    }
+}

@@ -1,0 +1,131 @@
+//! Streams a listing into a table that does not exist yet. With nothing to match or merge, records
+//! need no plan; the few that do not convert wait in the inbox for the usual path.
+
+use anyhow::Result;
+use esa_model::change::{Cells, LoadBatch};
+use esa_model::convert::share_marks;
+use esa_model::fingerprint::{Base, Baseline};
+use esa_model::link::Side;
+use esa_model::page::{Page, Query, Reject};
+use esa_model::record::Problem;
+use esa_model::store::{Links, Load};
+use esa_model::value::{Kind, Value};
+
+use super::inbox::Heard;
+use super::listing::{Listed, list};
+use super::raw::View;
+use super::scan::{Findings, scope};
+use crate::rules::Rules;
+use crate::session::Session;
+use crate::ticket::Ticket;
+
+struct Prepared {
+    batch: LoadBatch,
+    left_over: Vec<(String, Heard)>,
+    rejects: Vec<Reject>,
+}
+
+pub fn stream(
+    session: &mut Session,
+    query: &Query,
+    rules: &mut Rules,
+    load: &mut dyn Load,
+    findings: &mut Findings,
+) -> Result<Listed> {
+    rules.spellings.iter_mut().for_each(|spelling| spelling.provisional = true);
+    let listed = list(
+        session,
+        query,
+        |page| prepare(page, &query.fields, rules),
+        |prepared| {
+            let rejects = findings.sort_rejects(prepared.rejects).into_iter();
+            for (id, heard) in
+                rejects.map(|(id, problem)| (id, Heard::Bad(problem))).chain(prepared.left_over)
+            {
+                findings.add_listed(&id, None, heard)?;
+            }
+            load.append(&prepared.batch)
+        },
+    );
+    rules.spellings.iter_mut().for_each(|spelling| spelling.provisional = false);
+    let mut listed = listed?;
+    listed.end.scope = scope(query, listed.end.scope)?;
+    Ok(listed)
+}
+
+/// Marks the left-over records that share their ID with one that was loaded.
+pub fn mark_twins(links: &dyn Links, findings: &mut Findings) -> Result<()> {
+    for tickets in findings.fresh.clone().chunks(1000) {
+        let positions = tickets.into_iter().filter_map(|ticket| match ticket {
+            Ticket::Record(position) => Some(findings.inbox.id_at(position)),
+            _ => None,
+        });
+        let ids: Vec<String> = positions.collect::<Result<_>>()?;
+        let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
+        for (id, link) in ids.iter().zip(links.by_id(&ids)?) {
+            let Some(link) = link else { continue };
+            // An equal repeat is left over if it came before its spelling was proved.
+            if !matches!(findings.inbox.get(id)?, Some((Heard::Record { digest, .. }, _)) if link.digest == Some(digest))
+            {
+                findings.inbox.put(id, &Heard::twin())?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn prepare(mut page: Page, fields: &[String], rules: &mut Rules) -> Prepared {
+    let rejects = std::mem::take(&mut page.rejects);
+    let view = View::new(&page, fields);
+    learn(&view, rules);
+    let width = rules.pairs.len();
+    let mut batch = LoadBatch {
+        cells: Cells::with_capacity(page.len() * width, page.weight()),
+        ..LoadBatch::default()
+    };
+    let (mut left_over, mut baseline) = (Vec::new(), Baseline::default());
+    for (row, digest) in view.digests().into_iter().enumerate() {
+        let id = page.ids().get(row);
+        if convert(&view, row, rules, &mut batch.cells, &mut baseline).is_err() {
+            batch.cells.truncate(batch.ids.len() * width);
+            left_over.push((id.to_owned(), Heard::listed(&view, row, digest)));
+            continue;
+        }
+        batch.ids.push(id);
+        batch.digests.push(digest);
+        batch.undo_digests.push(baseline.digest(Side::Local));
+        batch.baselines.push_with(|bytes| baseline.encode(bytes));
+    }
+    Prepared { batch, left_over, rejects }
+}
+
+fn learn(view: &View, rules: &mut Rules) {
+    for ((pair, spelling), column) in
+        rules.pairs.iter().zip(&mut rules.spellings).zip(&view.columns)
+    {
+        let Some(column) = column.filter(|_| pair.column.kind != Kind::Text) else { continue };
+        for row in 0..view.page.len() {
+            if let Some(Value::Text(text)) = column.get(row) {
+                spelling.learn(&text, pair.column.kind);
+            }
+        }
+    }
+    share_marks(&mut rules.spellings);
+}
+
+#[inline]
+fn convert(
+    view: &View,
+    row: usize,
+    rules: &Rules,
+    cells: &mut Cells,
+    baseline: &mut Baseline,
+) -> Result<(), Problem> {
+    for ((pair, spelling), value) in rules.pairs.iter().zip(&rules.spellings).zip(view.values(row))
+    {
+        let value = pair.inward(value.unwrap_or_default(), spelling)?;
+        baseline.set(pair.column.slot, Base::both(pair.print(&value)));
+        cells.push(&value);
+    }
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! What this run has heard of each record, by ID. It spills to disk.
+//!
+//! Values wait here unconverted: how to read `01/02/2027` may be proved by a later record.
+
+use anyhow::{Context, Result};
+use esa_model::convert::share_marks;
+use esa_model::notes::Incoming;
+use esa_model::record::{Problem, Record, Revision};
+use esa_model::store::{Position, Shelf};
+use esa_model::value::{Owned, Value};
+use serde::{Deserialize, Serialize};
+
+use super::raw::{self, View};
+use crate::plan::{Present, Remote};
+use crate::rules::Rules;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Heard {
+    Record {
+        revision: Revision,
+        digest: u64,
+        /// For each pair.
+        values: Vec<Option<Owned>>,
+        /// Which batch of reads it came from; none if it was listed.
+        read_in: Option<u64>,
+    },
+    Bad(Problem),
+    Doubtful,
+    Absent,
+}
+
+impl Heard {
+    pub fn listed(view: &View, row: usize, digest: u64) -> Heard {
+        let values = view.values(row).map(|value| value.map(Value::into_owned)).collect();
+        Heard::Record { revision: view.page.revision(row), digest, values, read_in: None }
+    }
+
+    pub fn read(id: &str, mut record: Record, fields: &[String], batch: u64) -> Heard {
+        let revision = std::mem::take(&mut record.revision);
+        let values = raw::values(record, fields);
+        Heard::Record { revision, digest: raw::digest(id, &values), values, read_in: Some(batch) }
+    }
+
+    pub fn twin() -> Heard {
+        Heard::Bad(Problem::new("more than one record has this key; give each its own"))
+    }
+
+    /// Notes how its values are spelled.
+    pub fn teach(&self, rules: &mut Rules) {
+        let Heard::Record { values, .. } = self else { return };
+        for ((pair, spelling), value) in rules.pairs.iter().zip(&mut rules.spellings).zip(values) {
+            if let Some(Value::Text(text)) = value {
+                spelling.learn(text, pair.column.kind);
+            }
+        }
+        share_marks(&mut rules.spellings);
+    }
+
+    /// As the planner takes it. `latest` is the last batch of reads.
+    pub fn into_remote(self, id: &str, rules: &Rules, latest: u64) -> Remote {
+        let mut present = Present::default();
+        present.record.id = id.to_owned();
+        match self {
+            Heard::Doubtful => return Remote::Doubtful,
+            Heard::Absent => return Remote::Absent,
+            Heard::Bad(problem) => present.problem = Some(problem),
+            Heard::Record { revision, digest, values, read_in } => {
+                let checked =
+                    rules.structure.locks && (read_in.is_some() || revision.version.is_some());
+                present.current = checked || read_in == Some(latest);
+                present.digest = Some(digest);
+                present.record.revision = revision;
+                present.problem = convert(values, rules, &mut present.record);
+            }
+        }
+        Remote::Present(present)
+    }
+}
+
+/// The answer to a write. A value that cannot be converted is left for the next listing to report.
+pub fn answer(mut record: Record, rules: &Rules, fields: &[String]) -> Incoming {
+    let (id, revision) = (std::mem::take(&mut record.id), std::mem::take(&mut record.revision));
+    let mut incoming = Incoming { id, revision, values: Vec::new() };
+    convert(raw::values(record, fields), rules, &mut incoming);
+    incoming
+}
+
+/// Converts what it can, and answers with the first problem.
+fn convert(values: Vec<Option<Owned>>, rules: &Rules, into: &mut Incoming) -> Option<Problem> {
+    let mut first = None;
+    into.values =
+        vec![None; rules.pairs.iter().map(|pair| pair.column.slot + 1).max().unwrap_or(0)];
+    for ((pair, spelling), value) in rules.pairs.iter().zip(&rules.spellings).zip(values) {
+        match value.map(|value| pair.inward(value, spelling)).transpose() {
+            Ok(value) => into.values[pair.column.slot] = value,
+            Err(problem) => drop(first.get_or_insert(problem)),
+        }
+    }
+    first
+}
+
+pub struct Inbox(pub Box<dyn Shelf>);
+
+impl Inbox {
+    pub fn put(&mut self, id: &str, heard: &Heard) -> Result<Position> {
+        self.0.put(id.as_bytes(), &postcard::to_stdvec(heard)?)
+    }
+
+    /// With its size in bytes.
+    pub fn get(&self, id: &str) -> Result<Option<(Heard, usize)>> {
+        let Some((_, bytes)) = self.0.get(id.as_bytes())? else { return Ok(None) };
+        Ok(Some((postcard::from_bytes(&bytes)?, bytes.len())))
+    }
+
+    pub fn id_at(&self, position: Position) -> Result<String> {
+        let key = self.0.key_at(position)?.context("a record has gone from the inbox")?;
+        Ok(String::from_utf8(key)?)
+    }
+}

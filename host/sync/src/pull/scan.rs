@@ -1,0 +1,222 @@
+//! Lists a structure, and puts what is new, changed or missing in the inbox.
+
+use anyhow::{Result, bail};
+use esa_model::adapter::CallError;
+use esa_model::link::{Link, Standing};
+use esa_model::page::{Page, Query, Reject, Scope};
+use esa_model::record::Problem;
+use esa_model::store::{Links, Store};
+
+use super::deletions;
+use super::inbox::{Heard, Inbox};
+use super::listing::{Listed, list};
+use super::raw::View;
+use super::sieve::Sieve;
+use crate::rules::Rules;
+use crate::session::Session;
+use crate::ticket::{Ticket, Tickets};
+
+/// A listing shorter than this is not worth reading the links' digests for.
+const SHORT_LISTING: usize = 500;
+/// Rejects without an ID that are reported one by one.
+const MOST_NAMELESS: usize = 1000;
+
+/// What a listing leaves to be planned.
+pub struct Findings {
+    pub inbox: Inbox,
+    /// Links whose record may have changed.
+    pub links: Tickets,
+    /// Records without a link.
+    pub fresh: Tickets,
+    /// Links whose record a complete listing lacks.
+    pub unlisted: Tickets,
+    /// Unreadable records whose IDs are unknown. While there are any, absence proves nothing.
+    pub nameless: Vec<Problem>,
+}
+
+impl Findings {
+    pub fn new(store: &dyn Store) -> Result<Self> {
+        Ok(Findings {
+            inbox: Inbox(store.shelf()?),
+            links: Tickets::default(),
+            fresh: Tickets::default(),
+            unlisted: Tickets::default(),
+            nameless: Vec::new(),
+        })
+    }
+
+    pub fn add(&mut self, id: &str, link: Option<&Link>, heard: &Heard) -> Result<()> {
+        let position = self.inbox.put(id, heard)?;
+        match link.and_then(|link| link.no) {
+            Some(no) => self.links.insert(Ticket::Link(no)),
+            None => self.fresh.insert(Ticket::Record(position)),
+        };
+        Ok(())
+    }
+
+    /// Adds a listed record, unless the listing has had its ID before.
+    pub fn add_listed(&mut self, id: &str, link: Option<&Link>, heard: Heard) -> Result<()> {
+        let heard = match (self.inbox.get(id)?, &heard) {
+            (None, _) => heard,
+            (
+                Some((Heard::Record { digest: first, revision: then, .. }, _)),
+                Heard::Record { digest, revision, .. },
+            ) => {
+                match (first == *digest, then.modified == revision.modified) {
+                    (true, _) => return Ok(()),
+                    // It was edited while it was being listed.
+                    (false, false) => Heard::Doubtful,
+                    (false, true) => Heard::twin(),
+                }
+            }
+            (Some((Heard::Doubtful, _)), _) => return Ok(()),
+            (Some(_), _) => Heard::twin(),
+        };
+        self.add(id, link, &heard)
+    }
+
+    /// Splits rejects into those with an ID, which it returns, and the others, which it keeps.
+    pub fn sort_rejects(&mut self, rejects: Vec<Reject>) -> Vec<(String, Problem)> {
+        let mut named = Vec::new();
+        for Reject { id, problem } in rejects {
+            match (id, self.nameless.len()) {
+                (Some(id), _) => named.push((id, problem)),
+                (None, ..MOST_NAMELESS) => self.nameless.push(problem),
+                (None, MOST_NAMELESS) => {
+                    self.nameless.push(Problem::new("more records cannot be read"))
+                }
+                (None, _) => {}
+            }
+        }
+        named
+    }
+
+    /// Has these records read. Unless `even_unknown`, only those that are known to have existed.
+    pub fn doubt(&mut self, links: &dyn Links, ids: &[&str], even_unknown: bool) -> Result<()> {
+        for (id, link) in ids.iter().zip(links.by_id(ids)?) {
+            let living = link.as_ref().is_some_and(|link| link.living_id().is_some());
+            if !id.is_empty() && (even_unknown || living || self.inbox.get(id)?.is_some()) {
+                self.add(id, link.as_ref(), &Heard::Doubtful)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub struct Scan<'a> {
+    pub store: &'a dyn Store,
+    pub links: &'a dyn Links,
+    pub rules: &'a mut Rules,
+    /// Plan every record, even one whose digest is unchanged.
+    pub compare_all: bool,
+}
+
+impl Scan<'_> {
+    pub fn run(&mut self, session: &mut Session, mut query: Query) -> Result<(Listed, Findings)> {
+        match self.attempt(session, &query) {
+            Err(error) if error.downcast_ref() == Some(&CallError::CheckpointExpired) => {
+                tracing::info!(
+                    "the checkpoint of `{}` has expired; listing it all",
+                    query.structure
+                );
+                (query.since, query.checkpoint) = (None, None);
+                self.attempt(session, &query)
+            }
+            result => result,
+        }
+    }
+
+    fn attempt(&mut self, session: &mut Session, query: &Query) -> Result<(Listed, Findings)> {
+        let (mut findings, mut sieve, mut records) =
+            (Findings::new(self.store)?, Sieve::default(), 0);
+        let mut listed = list(
+            session,
+            query,
+            |page| page,
+            |page| {
+                records += page.len();
+                if records > SHORT_LISTING && !self.compare_all {
+                    sieve.advance(self.links, page.len())?;
+                }
+                self.sift(page, &query.fields, &mut sieve, &mut findings)
+            },
+        )?;
+        listed.end.scope = scope(query, listed.end.scope)?;
+        match listed.end.scope {
+            Scope::Complete if findings.nameless.is_empty() => {
+                findings.unlisted = Tickets::of_links(sieve.unlisted(self.links)?);
+            }
+            Scope::Changes => deletions::ask(session, query, self.links, &mut findings)?,
+            _ => {}
+        }
+        let notices = session.helper.take_notices(&self.rules.layout.table);
+        for ids in notices.ids.chunks(1000) {
+            findings.doubt(
+                self.links,
+                &ids.iter().map(String::as_str).collect::<Vec<_>>(),
+                true,
+            )?;
+        }
+        if let Some(order) = notices.detect {
+            deletions::detect(session, &query.structure, order, self, &mut findings)?;
+        }
+        Ok((listed, findings))
+    }
+
+    fn sift(
+        &mut self,
+        mut page: Page,
+        fields: &[String],
+        sieve: &mut Sieve,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        let rejects = findings.sort_rejects(std::mem::take(&mut page.rejects));
+        let view = View::new(&page, fields);
+        let digests = view.digests();
+        let missed: Vec<usize> =
+            (0..page.len()).filter(|row| !sieve.catches(digests[*row])).collect();
+
+        let ids = missed.iter().map(|row| page.ids().get(*row));
+        let ids: Vec<&str> = ids.chain(rejects.iter().map(|(id, _)| id.as_str())).collect();
+        for (index, (id, link)) in ids.iter().zip(self.links.by_id(&ids)?).enumerate() {
+            let row = missed.get(index).copied();
+            let mut listed_before = false;
+            if let Some(link @ Link { no: Some(no), .. }) = &link {
+                let unchanged = row.is_some_and(|row| link.digest == Some(digests[row]))
+                    && !self.compare_all
+                    && link.standing != Standing::RecordDeleted
+                    && !findings.links.contains(Ticket::Link(*no));
+                listed_before = sieve.was_unchanged(*no);
+                sieve.looked_up(*no, link.digest, unchanged);
+                if unchanged {
+                    continue;
+                }
+            }
+            let heard = match row {
+                Some(row) if listed_before && page.revision(row).modified.is_some() => {
+                    Heard::Doubtful
+                }
+                _ if listed_before => Heard::twin(),
+                Some(row) => Heard::listed(&view, row, digests[row]),
+                None => Heard::Bad(rejects[index - missed.len()].1.clone()),
+            };
+            heard.teach(self.rules);
+            findings.add_listed(id, link.as_ref(), heard)?;
+        }
+        Ok(())
+    }
+}
+
+/// What a listing covered, given what was asked.
+pub fn scope(query: &Query, said: Scope) -> Result<Scope> {
+    Ok(match (said, query.since.is_some() || query.checkpoint.is_some()) {
+        (Scope::Changes, false) => Scope::Complete,
+        (Scope::Unchanged, false) => {
+            bail!(
+                "the adapter calls `{}` unchanged, and was given nothing to compare with",
+                query.structure
+            )
+        }
+        (scope, _) => scope,
+    })
+}
