@@ -8,7 +8,8 @@
 //! struct Colours;
 //!
 //! fn colours() -> impl Iterator<Item = Record> {
-//!     [("f00", "red"), ("00f", "blue")].into_iter().map(|(id, name)| Record::new(id).with("name", name))
+//!     let all = [("f00", "red"), ("00f", "blue")];
+//!     all.into_iter().map(|(id, name)| Record::new(id).with("name", name))
 //! }
 //!
 //! impl Adapter for Colours {
@@ -44,11 +45,13 @@ mod cursors;
 mod error;
 pub mod folder;
 pub mod helper;
+pub mod http;
 mod listing;
 mod metadata;
 mod page;
 pub mod params;
 mod record;
+pub mod tcp;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 mod value;
@@ -68,6 +71,10 @@ pub use listing::{Deletions, Entry, Listing, Pager};
 pub use page::{PageBuilder, TextColumn};
 pub use record::{NewRecord, Record, Values};
 pub use value::Value;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/writing-an-adapter.md")]
+struct Manual;
 
 /// Makes a type that implements [`Adapter`] and [`Default`] the component's adapter. Off WebAssembly
 /// it only checks the type.

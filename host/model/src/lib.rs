@@ -19,4 +19,5 @@ pub mod setting;
 pub mod state;
 pub mod store;
 pub mod table;
+pub mod tokens;
 pub mod value;

@@ -81,7 +81,7 @@ macro_rules! limits {
 
 limits! {
     Fuel fuel: Count = 20_000_000_000, "instructions in one call";
-    Memory memory: Size = 256 * MIB, "memories and tables together";
+    Memory memory: Size = 256 * MIB, "its own memory, and the bodies held for it";
     CallTimeout call_timeout: Period = Duration::from_secs(60), "time for one call";
     RunTimeout run_timeout: Period = Duration::from_secs(12 * 3600), "time for one run";
     AnswerSize answer_size: Size = 32 * MIB, "data handed to the host at once";

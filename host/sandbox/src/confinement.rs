@@ -1,10 +1,14 @@
 //! All that the sandbox is told about one system.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use esa_model::grants::Grants;
 use esa_model::limits::{Limit, Limits};
 use esa_model::setting::SettingError;
+use esa_model::tokens::TokenStore;
+
+use crate::Resolver;
 
 /// What one system's adapter may reach and spend. The default grants nothing.
 #[derive(Clone, Default)]
@@ -18,6 +22,12 @@ pub struct Confinement {
     /// secrets. Their `-wal`, `-shm`, `-journal` and `-leases` siblings are covered too, and none
     /// of them has to exist.
     pub protected: Vec<PathBuf>,
+    /// The values of secret parameters. The adapter sees them; its messages and reports lose them.
+    pub revealed: Vec<String>,
+    /// Keeps rotated OAuth refresh tokens. Without it, a grant that has one cannot be used.
+    pub tokens: Option<Arc<dyn TokenStore>>,
+    /// Stands in for the system's name lookup.
+    pub resolver: Option<Resolver>,
 }
 
 impl Confinement {

@@ -61,18 +61,26 @@ impl Instance {
             })
         });
         let fuel = meter.fuel - fuel_before;
-        let denial = meter.store.data().ledger.take_latest_denial();
+        let ledger = meter.store.data().ledger.clone();
 
         let mut answer = answer.unwrap_or_else(|why| {
             self.end = (format!("in {method}, {why}"), self.spent());
             self.meter = None;
             Err(CallError::Stopped(self.end.0.clone()))
         });
-        if let (Err(error), Some(denial)) = (&mut answer, denial) {
-            add_cause(error, &denial);
+        let cause = ledger.take_cause();
+        if let Some(message) = answer.as_mut().err().and_then(message_of) {
+            // A guest sees only "denied" or "refused", so the host adds what it knows.
+            let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+            *message = ledger.revealed.hide(format!("{message}{cause}"));
         }
         tracing::trace!(target: "esa::call", method, structure, fuel, outcome = outcome(&answer));
         answer
+    }
+
+    /// An adapter's report without the secrets that it was given.
+    pub fn discreet(&self, report: Option<String>) -> Option<String> {
+        Some(self.meter.as_ref()?.store.data().ledger.revealed.hide(report?))
     }
 
     pub fn spent(&self) -> Usage {
@@ -100,7 +108,7 @@ impl Meter {
             true => (call_deadline, Limit::CallTimeout),
             false => (self.run_deadline, Limit::RunTimeout),
         };
-        self.store.data_mut().deadline = (deadline, time_limit);
+        self.store.data_mut().set_deadline(deadline, time_limit);
 
         let store = &mut self.store;
         let timed = self.sandbox.0.tokio.block_on(async {
@@ -144,19 +152,17 @@ fn crash(trap: &wasmtime::Error, last_words: Option<String>) -> String {
     }
 }
 
-/// A guest sees only "access denied", so the host adds what was denied and what would allow it.
-fn add_cause(error: &mut CallError, denial: &str) {
-    let message = match error {
-        CallError::RecordFailed(problem) => &mut problem.message,
+fn message_of(error: &mut CallError) -> Option<&mut String> {
+    match error {
+        CallError::RecordFailed(problem) => Some(&mut problem.message),
         CallError::TryAgain { message, .. }
         | CallError::OutcomeUnknown(message)
         | CallError::AuthenticationFailed(message)
         | CallError::ConfigurationInvalid(message)
         | CallError::Fatal(message)
-        | CallError::Stopped(message) => message,
-        _ => return,
-    };
-    message.push_str(&format!(" ({denial})"));
+        | CallError::Stopped(message) => Some(message),
+        _ => None,
+    }
 }
 
 fn outcome<T>(answer: &Call<T>) -> &'static str {

@@ -1,4 +1,4 @@
-//! What one instance has been refused, and the first limit that it passed.
+//! What one instance has requested and been refused, and the first limit that it passed.
 //!
 //! Streams and requests outlive the host call that made them, so they share the ledger.
 
@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use esa_model::adapter::Denial;
-use esa_model::limits::{Limit, Limits};
+use esa_model::limits::{Limit, Limits, Period};
 
+use crate::secrets::{Secret, Secrets};
 use crate::{Confinement, text};
 
 /// Further denials are counted together, so that the list cannot be made to grow.
@@ -21,6 +22,8 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 pub(crate) struct Ledger {
     pub confinement: Arc<Confinement>,
+    /// The secrets that the guest was given, and that must go no further.
+    pub revealed: Secrets,
     exceeded: OnceLock<Limit>,
     entries: Mutex<Entries>,
 }
@@ -29,12 +32,15 @@ pub(crate) struct Ledger {
 struct Entries {
     requests: BTreeMap<String, u64>,
     denials: Vec<Denial>,
-    latest_denial: Option<String>,
+    cause: Option<String>,
 }
 
 impl Ledger {
     pub fn new(confinement: Arc<Confinement>) -> Arc<Self> {
-        Arc::new(Ledger { confinement, exceeded: OnceLock::new(), entries: Mutex::default() })
+        let revealed = Secrets::default();
+        confinement.revealed.iter().for_each(|value| revealed.add(Secret::new("", value)));
+        let (exceeded, entries) = Default::default();
+        Arc::new(Ledger { confinement, revealed, exceeded, entries })
     }
 
     pub fn limits(&self) -> &Limits {
@@ -54,10 +60,10 @@ impl Ledger {
 
     /// Records a refusal, with the line of this system's table that would allow it.
     pub fn deny(&self, attempt: &str, remedy: Option<String>) {
-        let attempt = text::one_line(attempt, DENIAL_LENGTH);
-        let remedy = remedy.map(|line| text::one_line(&line, DENIAL_LENGTH));
+        let attempt = self.tidy(attempt);
+        let remedy = remedy.map(|line| self.tidy(&line));
         let mut entries = lock(&self.entries);
-        entries.latest_denial = Some(match &remedy {
+        entries.cause = Some(match &remedy {
             Some(line) => format!(
                 "the sandbox did not let it {attempt}; `{line}` under [systems.{}] would",
                 self.confinement.system
@@ -77,9 +83,36 @@ impl Ledger {
         }
     }
 
-    /// Describes the latest denial since this was last asked.
-    pub fn take_latest_denial(&self) -> Option<String> {
-        lock(&self.entries).latest_denial.take()
+    pub fn deny_more_time(&self, waiting_for: &str) {
+        let (timeout, key) = (self.limits().request_timeout, Limit::RequestTimeout.key());
+        let line = format!("limits.{key} = \"{}\"", Period(timeout * 2));
+        self.deny(&format!("wait more than {} for {waiting_for}", Period(timeout)), Some(line));
+    }
+
+    /// Notes why a request failed, in more words than the guest can be told.
+    pub fn explain(&self, cause: &str) {
+        let cause = self.tidy(cause);
+        tracing::debug!(system = self.confinement.system, "{cause}");
+        lock(&self.entries).cause = Some(cause);
+    }
+
+    /// The latest denial or explanation since this was last asked.
+    pub fn take_cause(&self) -> Option<String> {
+        lock(&self.entries).cause.take()
+    }
+
+    fn tidy(&self, text: &str) -> String {
+        text::one_line(&self.revealed.hide(text::excerpt(text, 16 * DENIAL_LENGTH)), DENIAL_LENGTH)
+    }
+
+    /// Counts a request or a connection that is about to be made under a grant.
+    pub fn count_request(&self, grant: &str) -> wasmtime::Result<()> {
+        let requests = &mut lock(&self.entries).requests;
+        if requests.values().sum::<u64>() >= self.limits().requests {
+            return Err(self.exceed(Limit::Requests));
+        }
+        *requests.entry(grant.to_owned()).or_default() += 1;
+        Ok(())
     }
 
     pub fn denials(&self) -> Vec<Denial> {

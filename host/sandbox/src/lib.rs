@@ -8,15 +8,19 @@
 mod compile;
 mod confinement;
 mod decode;
+mod describe;
 mod encode;
 mod folder;
 mod helper;
+mod http;
 mod instance;
 mod ledger;
 mod memory;
 mod methods;
+mod network;
 mod output;
 mod prepared;
+mod secrets;
 mod state;
 mod text;
 mod wit;
@@ -25,7 +29,10 @@ use std::sync::Arc;
 
 pub use compile::{Source, compile_if_asked};
 pub use confinement::Confinement;
+pub use describe::{describe_grants, describe_imports};
+pub use network::address::Resolver;
 pub use prepared::Prepared;
+pub use secrets::read_secret;
 pub use text::printable;
 
 /// The engine and the runtime that all instances of a process share. Clones are cheap.

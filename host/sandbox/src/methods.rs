@@ -184,11 +184,13 @@ impl Adapter for Instance {
     }
 
     fn get_progress_report(&mut self) -> Call<Option<String>> {
-        call!(self, "get-progress-report", call_get_progress_report(), decode::report)
+        let report = call!(self, "get-progress-report", call_get_progress_report(), decode::report);
+        report.map(|report| self.discreet(report))
     }
 
     fn get_detailed_report(&mut self) -> Call<Option<String>> {
-        call!(self, "get-detailed-report", call_get_detailed_report(), decode::report)
+        let report = call!(self, "get-detailed-report", call_get_detailed_report(), decode::report);
+        report.map(|report| self.discreet(report))
     }
 
     fn usage(&self) -> Usage {

@@ -77,7 +77,7 @@ impl Output {
                 _ => Err(self.ledger.exceed(Limit::Output)),
             };
         }
-        let line = text::one_line(line, LINE_LENGTH);
+        let line = text::one_line(&self.ledger.revealed.hide(line.into()), LINE_LENGTH);
         let system = self.ledger.confinement.system.as_str();
         match level {
             Level::Debug => tracing::debug!(target: "esa::adapter", system, "{line}"),

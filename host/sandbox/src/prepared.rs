@@ -7,9 +7,11 @@ use esa_model::helper::HelperApi;
 
 use crate::compile::Wasm;
 use crate::folder::{Folder, Rules};
+use crate::http::{Hooks, Routes};
 use crate::instance::Instance;
 use crate::ledger::Ledger;
-use crate::state::State;
+use crate::network::tcp::Endpoint;
+use crate::state::{Reach, State};
 use crate::{Confinement, Sandbox, Source, text, wit};
 
 pub struct Prepared {
@@ -18,6 +20,8 @@ pub struct Prepared {
     wasm: Wasm,
     linked: wit::AdapterPre<State>,
     folder: Option<Arc<Rules>>,
+    routes: Arc<Routes>,
+    endpoints: Vec<Arc<Endpoint>>,
 }
 
 impl Prepared {
@@ -29,10 +33,13 @@ impl Prepared {
         let shared = &sandbox.0;
         confinement.protected.extend(shared.compiler.folders());
         confinement.protected.extend(std::env::current_exe());
+        confinement.protected.extend(confinement.grants.files());
         if let Source::File { path, .. } = source {
             confinement.protected.push(path.clone());
         }
         let folder = Rules::prepare(&confinement)?.map(Arc::new);
+        let (routes, endpoints) =
+            (Routes::prepare(&confinement)?, Endpoint::prepare(&confinement)?);
 
         let wasm = Wasm::read(source, &confinement)?;
         let component = shared.compiler.compile(&wasm, &confinement)?;
@@ -41,7 +48,8 @@ impl Prepared {
             let why = text::one_line(&format!("{error:#}"), 1000);
             confinement.wrong(&["adapter"], format!("this component is not an esa adapter: {why}"))
         })?;
-        Ok(Prepared { sandbox, confinement: Arc::new(confinement), wasm, linked, folder })
+        let confinement = Arc::new(confinement);
+        Ok(Prepared { sandbox, confinement, wasm, linked, folder, routes, endpoints })
     }
 
     /// The interfaces that the component imports, such as `wasi:clocks/wall-clock@0.2.6`.
@@ -65,7 +73,9 @@ impl Launcher for Prepared {
         let ledger = Ledger::new(self.confinement.clone());
         let open = |rules| Folder::open(rules, access, ledger.clone());
         let folder = self.folder.clone().map(open).transpose()?;
-        let state = State::new(ledger, helper, folder);
+        let hooks = Hooks::new(self.routes.clone(), access, ledger.clone());
+        let reach = Reach { folder, hooks, endpoints: self.endpoints.clone() };
+        let state = State::new(ledger, helper, reach);
         Ok(Box::new(Instance::start(self.sandbox.clone(), &self.linked, state)?))
     }
 }

@@ -8,14 +8,19 @@ use esa_model::limits::Limit;
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime::{Engine, Store};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::folder::{self, Folder};
+use crate::http::Hooks;
 use crate::ledger::Ledger;
 use crate::memory::Memory;
+use crate::network::{self, tcp::Endpoint};
 use crate::output::{Channel, Output};
 use crate::wit;
 
 const RANDOM_BYTES: u64 = 64 * 1024;
+/// For each set of headers, of which there can be as many as handles.
+const HEADER_BYTES: usize = 64 * 1024;
 /// Handles to a guest's own resources cost the host only a slot each.
 const OWN_HANDLES: usize = 10_000;
 /// A busy guest lets its timeout fire every few milliseconds.
@@ -29,8 +34,11 @@ pub(crate) struct State {
     pub output: Arc<Output>,
     pub memory: Memory,
     pub folder: Option<Folder>,
+    pub endpoints: Vec<Arc<Endpoint>>,
+    http: WasiHttpCtx,
+    hooks: Hooks,
     /// When the current call must end, and the limit that says so.
-    pub deadline: (Instant, Limit),
+    deadline: (Instant, Limit),
 }
 
 impl WasiView for State {
@@ -39,17 +47,33 @@ impl WasiView for State {
     }
 }
 
+impl WasiHttpView for State {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView { ctx: &mut self.http, table: &mut self.table, hooks: &mut self.hooks }
+    }
+}
+
+/// What an instance is granted, made ready for it.
+pub(crate) struct Reach {
+    pub folder: Option<Folder>,
+    pub hooks: Hooks,
+    pub endpoints: Vec<Arc<Endpoint>>,
+}
+
 pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     wit::Adapter::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     linker.allow_shadowing(true);
     folder::link(&mut linker)?;
+    network::link(&mut linker)?;
     Ok(linker)
 }
 
 impl State {
-    pub fn new(ledger: Arc<Ledger>, helper: Arc<dyn HelperApi>, folder: Option<Folder>) -> Self {
+    pub fn new(ledger: Arc<Ledger>, helper: Arc<dyn HelperApi>, reach: Reach) -> Self {
+        let Reach { folder, hooks, endpoints } = reach;
         let output = Output::new(ledger.clone());
         let wasi = WasiCtx::builder()
             .stdout(output.stream(Channel::Stdout))
@@ -59,11 +83,29 @@ impl State {
             .allow_udp(false)
             .allow_ip_name_lookup(false)
             .build();
+        let mut http = WasiHttpCtx::new();
+        http.set_field_size_limit(HEADER_BYTES);
         let mut table = ResourceTable::new();
         table.set_max_capacity(ledger.limits().handles as usize);
         let memory = Memory::new(ledger.clone());
         let deadline = (Instant::now(), Limit::CallTimeout);
-        State { wasi, table, helper, ledger, output, memory, folder, deadline }
+        State {
+            wasi,
+            table,
+            helper,
+            ledger,
+            output,
+            memory,
+            folder,
+            endpoints,
+            http,
+            hooks,
+            deadline,
+        }
+    }
+
+    pub fn set_deadline(&mut self, deadline: Instant, limit: Limit) {
+        (self.deadline, self.hooks.deadline) = ((deadline, limit), deadline);
     }
 
     pub fn into_store(self, engine: &Engine) -> wasmtime::Result<Store<State>> {

@@ -3,9 +3,10 @@
 wasmtime::component::bindgen!({
     path: "../../wit",
     world: "adapter",
-    imports: { default: trappable },
+    imports: { "esa:adapter/tcp": async | trappable, default: trappable },
     exports: { default: async },
+    with: { "esa:adapter/tcp.connection": crate::network::tcp::Connection },
 });
 
-pub use self::esa::adapter::{helper_api, metadata, pages, types};
+pub use self::esa::adapter::{helper_api, metadata, pages, tcp, types};
 pub use self::exports::esa::adapter::esa::{Guest, Session};
