@@ -1,1 +1,96 @@
-//! Reads and checks esa.toml.
+//! Reads and checks `esa.toml`. `docs/configuration.md` describes its keys.
+
+mod location;
+mod validate;
+
+use std::path::{Path, PathBuf};
+
+use esa_model::grants::SecretRef;
+use esa_model::mapping::{Retention, System};
+use esa_model::setting::SettingError;
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+pub use location::ConfigError;
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, expecting = "a path, or { env = \"NAME\" }")]
+pub enum Database {
+    Given(String),
+    Secret(SecretRef),
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pool {
+    /// In order: where they disagree, the earlier wins.
+    pub systems: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub database: Option<Database>,
+    pub retention: Retention,
+    pub systems: IndexMap<String, System>,
+    pub pools: IndexMap<String, Pool>,
+    #[serde(skip)]
+    pub path: PathBuf,
+    #[serde(skip)]
+    pub text: String,
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Config, ConfigError> {
+        let text = std::fs::read_to_string(path).map_err(|error| {
+            let advice = match error.kind() {
+                std::io::ErrorKind::NotFound => "; `esa init ADAPTER` writes one",
+                std::io::ErrorKind::InvalidData => "; save it as UTF-8",
+                _ => "",
+            };
+            ConfigError::plain(format!("cannot read {}: {error}{advice}", path.display()))
+        })?;
+        Config::parse(path, text)
+    }
+
+    /// `path` is where the text is kept, or is going to be.
+    pub fn parse(path: &Path, text: String) -> Result<Config, ConfigError> {
+        let parsed: Config = toml::from_str(&text)
+            .map_err(|error| ConfigError::at(path, &text, error.span(), error.message()))?;
+        let mut config = Config { path: path.to_owned(), text, ..parsed };
+        config.systems.iter_mut().for_each(|(name, system)| system.name.clone_from(name));
+        validate::config(&config).map_err(|error| config.locate(&error))?;
+        Ok(config)
+    }
+
+    /// Points a wrong setting at its line, or at the nearest table that is there.
+    pub fn locate(&self, error: &SettingError) -> ConfigError {
+        let span = location::span_of(&self.text, &error.path);
+        ConfigError::at(&self.path, &self.text, span, &error.message)
+    }
+
+    /// The folder that relative paths start from.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
+    }
+
+    /// The files that hold secrets and trusted certificates.
+    pub fn secret_files(&self) -> Vec<PathBuf> {
+        let mut references = Vec::new();
+        let mut files = Vec::new();
+        for system in self.systems.values() {
+            references.extend(system.secret_params().map(|(_, reference)| reference));
+            files.extend(system.allow.files());
+        }
+        if let Some(Database::Secret(reference)) = &self.database {
+            references.push(reference.clone());
+        }
+        files.extend(references.iter().filter_map(SecretRef::file).cloned());
+        files.iter().map(|file| self.folder().join(file)).collect()
+    }
+}
+
+/// A key as TOML writes it: bare if it can be.
+pub fn toml_key(key: &str) -> String {
+    if validate::is_plain(key) { key.to_owned() } else { esa_model::grants::quoted(key) }
+}

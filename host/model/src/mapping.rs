@@ -1,5 +1,7 @@
 //! Systems and their mappings, as the configuration gives them.
 
+use std::time::Duration;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +27,9 @@ pub struct System {
     pub limits: Limits,
     /// How far before the last listing the next one starts, for ties and late commits.
     pub overlap: Option<Period>,
+    /// When a scheduler should run it. `esa sync` runs it at once.
+    pub every: Option<Period>,
+    pub cron: Option<String>,
     /// For the mappings that set none of their own.
     #[serde(default)]
     pub formats: Formats,
@@ -136,4 +141,21 @@ pub enum Matching {
     Strict,
     /// All of them first, then fewer.
     Best,
+}
+
+/// How long the past is kept: the `retention` table of the configuration.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    /// The earlier values that undo needs.
+    pub undo: Period,
+    /// Each run's report.
+    pub runs: Period,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        let days = |count: u64| Period(Duration::from_secs(count * 24 * 3600));
+        Retention { undo: days(7), runs: days(90) }
+    }
 }

@@ -174,6 +174,10 @@ impl Column {
         }
     }
 
+    pub fn is_absent(&self, row: usize) -> bool {
+        self.marks.get(row) == Some(&ABSENT)
+    }
+
     /// A record's value; none if it is absent, or if this is a relation or collection.
     #[inline]
     pub fn get(&self, row: usize) -> Option<Value<'_>> {

@@ -58,8 +58,8 @@ pub trait Store: Send + Sync {
     /// Starts the first load of a table that does not exist yet.
     fn load(&self, lease: &Lease, run: RunId, layout: &Layout) -> Result<Box<dyn Load>>;
 
-    /// Removes a system's triggers and bookkeeping, and leaves its tables.
-    fn detach(&self, lease: &Lease) -> Result<()>;
+    /// Removes a system's triggers and bookkeeping, for one table or all, and leaves the rows.
+    fn detach(&self, lease: &Lease, table: Option<&str>) -> Result<()>;
 
     fn system_state(&self, system: &str) -> Result<SystemState>;
     fn save_system_state(&self, lease: &Lease, state: &SystemState) -> Result<()>;
@@ -68,6 +68,8 @@ pub trait Store: Send + Sync {
     fn begin_run(&self, lease: &Lease, report: &RunReport) -> Result<RunId>;
     fn finish_run(&self, lease: &Lease, report: &RunReport) -> Result<()>;
     fn run(&self, id: RunId) -> Result<Option<RunReport>>;
+    /// Whether anything is kept that undo could take back.
+    fn has_history(&self, run: RunId) -> Result<bool>;
     /// The latest runs, newest first.
     fn runs(&self, system: Option<&str>, limit: usize) -> Result<Vec<RunReport>>;
     /// Forgets the system's runs that started before `runs`, and what undo needs of those before `undo`.

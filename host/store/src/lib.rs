@@ -4,4 +4,4 @@
 mod shelf;
 mod sqlite;
 
-pub use sqlite::SqliteStore;
+pub use sqlite::{SqliteStore, SqliteTokens};

@@ -22,6 +22,11 @@ pub struct Waiting {
     pub link: Link,
 }
 
+/// A decision names something that it cannot apply to.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Undecidable(String);
+
 /// Which of them are meant.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -103,7 +108,7 @@ pub enum Decision {
 }
 
 impl Decision {
-    fn concerns(&self) -> Attention {
+    pub fn concerns(&self) -> Attention {
         match self {
             Decision::Keep { .. } => Attention::Conflict,
             Decision::Retry | Decision::Dismiss => Attention::Failure,
@@ -166,7 +171,7 @@ pub fn decide(
                     Attention::Failure => "failure",
                     Attention::Hold => "held deletion",
                 };
-                bail!("there is no {what} {id}");
+                bail!(Undecidable(format!("there is no {what} {id}")));
             };
             if let (false, Some(conflict), Decision::Keep { fields, .. }) =
                 (decision.note(&mut link.clone()), &link.notes.conflict, decision)
@@ -174,12 +179,14 @@ pub fn decide(
                 let columns = conflict.fields.iter().map(|clash| clash.column.as_str());
                 match conflict.kind {
                     ConflictKind::RowDeleted | ConflictKind::RecordDeleted => {
-                        bail!("conflict {id} is over a deletion, and is decided as a whole")
+                        bail!(Undecidable(format!(
+                            "conflict {id} is over a deletion, and is decided as a whole"
+                        )))
                     }
-                    _ => bail!(
+                    _ => bail!(Undecidable(format!(
                         "conflict {id} is not over that field; {}",
                         suggest(&fields.concat(), columns)
-                    ),
+                    ))),
                 }
             }
         }

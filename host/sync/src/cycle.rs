@@ -60,7 +60,7 @@ impl Cycle<'_> {
         session: &mut Session,
         report: &mut RunReport,
     ) -> Result<Vec<(String, Outcome)>> {
-        session.start()?;
+        session.start(self.options.access())?;
         // Every mapping is checked before any is written.
         let offers = self.offers(session)?;
         for (table, mapping, offer) in &offers {

@@ -2,11 +2,9 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use esa_model::adapter::{Access, Launcher};
-use esa_model::limits::Period;
-use esa_model::mapping::System;
+use esa_model::mapping::{Retention, System};
 use esa_model::metadata::RunMode;
 use esa_model::report::RunId;
 use esa_model::store::Store;
@@ -65,23 +63,6 @@ impl Default for Options {
 impl Options {
     pub fn access(&self) -> Access {
         if self.dry_run { Access::ReadOnly } else { Access::AsGranted }
-    }
-}
-
-/// How long the past is kept: the `retention` table of the configuration.
-#[derive(Clone, Copy, Debug, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Retention {
-    /// The earlier values that undo needs.
-    pub undo: Period,
-    /// Each run's report.
-    pub runs: Period,
-}
-
-impl Default for Retention {
-    fn default() -> Self {
-        let days = |count: u64| Period(Duration::from_secs(count * 24 * 3600));
-        Retention { undo: days(7), runs: days(90) }
     }
 }
 

@@ -9,7 +9,7 @@ mod cycle;
 mod execute;
 mod helper;
 mod job;
-mod parameters;
+pub mod parameters;
 mod plan;
 mod pull;
 mod rules;
@@ -19,6 +19,6 @@ pub mod survey;
 mod ticket;
 mod together;
 
-pub use job::{Job, Observer, Options, Retention, Silent};
+pub use job::{Job, Observer, Options, Silent};
 pub use run::{Run, run};
 pub use together::{Pool, sync};

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use esa_model::adapter::CallError;
+use esa_model::mapping::System;
 use esa_model::metadata::RunMode;
 use esa_model::record::Micros;
 use esa_model::report::{RunReport, RunStatus};
@@ -31,6 +32,41 @@ pub struct Run {
     pub(crate) outcomes: HashMap<String, Outcome>,
 }
 
+impl Run {
+    fn new(system: &System, options: &Options) -> Run {
+        let report = RunReport {
+            system: system.name.clone(),
+            dry_run: options.dry_run,
+            undoes: options.undo,
+            started: jiff::Timestamp::now(),
+            ..RunReport::default()
+        };
+        Run { report, ..Run::default() }
+    }
+
+    /// A run that could not start.
+    pub fn failed(system: &System, options: &Options, error: anyhow::Error) -> Run {
+        let mut run = Run::new(system, options);
+        run.conclude(Err(error));
+        run
+    }
+
+    fn conclude(&mut self, result: Result<()>) {
+        let report = &mut self.report;
+        report.status = match result {
+            Ok(()) if report.tables.iter().any(|table| table.needs_attention()) => {
+                RunStatus::Attention
+            }
+            Ok(()) => RunStatus::Ok,
+            Err(error) => {
+                self.setting = error.downcast_ref().cloned();
+                report.error = Some(format!("{error:#}"));
+                RunStatus::Failed
+            }
+        };
+    }
+}
+
 /// Runs one system. A failure is part of the report.
 pub fn run(job: &Job, options: &Options) -> Run {
     run_in_pool(job, options, &HashMap::new())
@@ -39,9 +75,7 @@ pub fn run(job: &Job, options: &Options) -> Run {
 pub(crate) fn run_in_pool(job: &Job, options: &Options, pool: &HashMap<String, Membership>) -> Run {
     let name = &job.system.name;
     let _span = tracing::info_span!("run", system = name).entered();
-    let mut run = Run::default();
-    (run.report.system, run.report.dry_run, run.report.undoes) =
-        (name.clone(), options.dry_run, options.undo);
+    let mut run = Run::new(job.system, options);
 
     let lease = (!options.dry_run)
         .then(|| job.store.lease(name, &|| job.observer.waiting(name)))
@@ -56,7 +90,7 @@ pub(crate) fn run_in_pool(job: &Job, options: &Options, pool: &HashMap<String, M
         Err(error) => (None, Err(error)),
     };
     run.report.seconds = clock.elapsed().as_secs_f64();
-    conclude(job, &mut run, result);
+    run.conclude(result);
     if let Some(lease) = lease.filter(|_| run.report.id.is_some()) {
         let ago = |period: esa_model::limits::Period| {
             now().saturating_sub(period.0.as_micros() as Micros)
@@ -65,32 +99,11 @@ pub(crate) fn run_in_pool(job: &Job, options: &Options, pool: &HashMap<String, M
             job.store.prune(&lease, ago(options.retention.runs), ago(options.retention.undo))
         });
         if saved.is_err() && run.report.error.is_none() {
-            conclude(job, &mut run, saved);
+            run.conclude(saved);
         }
     }
     tracing::info!(status = ?run.report.status, seconds = run.report.seconds, "finished");
     run
-}
-
-fn conclude(job: &Job, run: &mut Run, result: Result<()>) {
-    let report = &mut run.report;
-    report.status = match result {
-        Ok(()) if report.tables.iter().any(|table| table.needs_attention()) => RunStatus::Attention,
-        Ok(()) => RunStatus::Ok,
-        Err(error) => {
-            run.setting = error.downcast_ref().cloned();
-            report.error = Some(format!("{error:#}"));
-            RunStatus::Failed
-        }
-    };
-    // An adapter knows its secret parameters, and may repeat them.
-    let setting = run.setting.as_mut().map(|setting| &mut setting.message);
-    let texts = [&mut report.error, &mut report.progress_report, &mut report.detailed_report];
-    for text in texts.into_iter().flatten().chain(setting) {
-        for secret in job.secrets.values().filter(|secret| !secret.is_empty()) {
-            *text = text.replace(secret, "[secret]");
-        }
-    }
 }
 
 fn begin(

@@ -17,6 +17,8 @@ use crate::parameters;
 
 const PROTOCOL: ProtocolVersion = ProtocolVersion { major: 1, minor: 1 };
 const ATTEMPTS: u32 = 8;
+/// An adapter that asks for no wait is spreading long work over calls.
+const ATTEMPTS_WITHOUT_WAIT: u32 = 100;
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 pub const LEASE_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -32,7 +34,6 @@ pub struct Session<'a> {
     /// How far the system's clock is ahead of ours, if it can be read.
     pub shift: Option<Micros>,
     adapter: Box<dyn Adapter>,
-    access: Access,
     alive: bool,
     leased: Instant,
 }
@@ -56,7 +57,6 @@ impl<'a> Session<'a> {
             adapter: job.launcher.launch(helper.clone(), access)?,
             helper,
             shift: None,
-            access,
             alive: true,
             leased: Instant::now(),
         })
@@ -68,12 +68,13 @@ impl<'a> Session<'a> {
         loop {
             match call(&mut *self.adapter) {
                 Err(CallError::TryAgain { message, after }) => {
-                    let wait = after.unwrap_or(FIRST_BACKOFF * (1 << (attempt - 1)));
+                    let wait = after.unwrap_or(FIRST_BACKOFF * (1 << (attempt.min(ATTEMPTS) - 1)));
+ let most = if wait.is_zero() { ATTEMPTS_WITHOUT_WAIT } else { ATTEMPTS };
                     waited += wait;
                     let why = match waited > self.limits.delay_timeout {
                         true => self.limits.exceeded(Limit::DelayTimeout, self.name),
-                        false if attempt == ATTEMPTS => {
-                            format!("gave up after {ATTEMPTS} attempts")
+                        false if attempt >= most => {
+                            format!("gave up after {attempt} attempts")
                         }
                         false => {
                             tracing::debug!("trying again in {wait:?}: {message}");
@@ -129,21 +130,19 @@ impl<'a> Session<'a> {
         self.alive
     }
 
-    /// What the adapter asks for, and what may start it. This needs no grant and no parameter.
-    pub fn requirements(&mut self) -> Result<(Vec<Parameter>, Vec<RunMode>)> {
+    /// Hands the parameters over if they are right. Answers with those that the adapter declares,
+    /// what is wrong with the configured ones, and the run modes that it allows.
+    pub fn requirements(&mut self, job: &Job) -> Result<(Vec<Parameter>, Option<SettingError>, Vec<RunMode>)> {
         let locale = self.locale;
-        let declared =
-            self.may("read the adapter's parameters", |a| a.get_parameters_meta(locale))?;
-        Ok((declared, self.must("read the adapter's run modes", |a| a.get_allowed_run_modes())?))
+        let declared = self.may("read the adapter's parameters", |a| a.get_parameters_meta(locale))?;
+        let wrong = parameters::resolve(job, &declared).map(|all| self.helper.set_parameters(all)).err();
+        Ok((declared, wrong, self.must("read the adapter's run modes", |a| a.get_allowed_run_modes())?))
     }
 
-    /// Checks the parameters and hands them over. Answers with the run modes that are allowed.
+    /// Like [`Session::requirements`], where wrong parameters are an error.
     pub fn introduce(&mut self, job: &Job) -> Result<Vec<RunMode>> {
-        let locale = self.locale;
-        let declared =
-            self.may("read the adapter's parameters", |a| a.get_parameters_meta(locale))?;
-        self.helper.set_parameters(parameters::resolve(job, &declared)?);
-        self.must("read the adapter's run modes", |a| a.get_allowed_run_modes())
+        let (_, wrong, modes) = self.requirements(job)?;
+        wrong.map_or(Ok(modes), |wrong| Err(wrong.into()))
     }
 
     pub fn configure(&mut self, force: bool) -> Result<()> {
@@ -161,8 +160,8 @@ impl<'a> Session<'a> {
     }
 
     /// Starts a cycle.
-    pub fn start(&mut self) -> Result<()> {
-        let (name, access) = (self.name, self.access);
+    pub fn start(&mut self, access: Access) -> Result<()> {
+        let name = self.name;
         let ProtocolVersion { major, minor } =
             self.must("start", |a| a.start_sync(name, access))?;
         if major != PROTOCOL.major || minor > PROTOCOL.minor {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use esa_model::mapping::System;
 use esa_model::metadata::RunMode;
 use esa_model::names::fold;
 use esa_model::report::RunStatus;
@@ -13,47 +14,35 @@ use crate::run::{Run, run_in_pool};
 /// Each pass carries a change across at least one more system.
 const MOST_PASSES: usize = 8;
 
-/// Systems that fill the same tables. Where they disagree, the earlier wins.
-#[derive(Clone, Debug, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Pool {
-    pub systems: Vec<String>,
-    /// The tables that each member maps, whether or not it is being run.
-    #[serde(skip)]
-    pub tables: HashMap<String, Vec<String>>,
-}
+/// Systems that fill the same tables, whether or not they are being run. The earlier wins.
+pub type Pool<'a> = Vec<&'a System>;
 
-impl Pool {
-    fn maps(&self, system: &str, table: &str) -> Option<&String> {
-        self.tables.get(system)?.iter().find(|mapped| fold(mapped) == fold(table))
-    }
-
-    /// A member's place for each of its tables, given the runs so far.
-    fn membership(&self, system: &str, runs: &[Run]) -> HashMap<String, Membership> {
-        let place = |table: &String| {
-            let members: Vec<&String> =
-                self.systems.iter().filter(|member| self.maps(member, table).is_some()).collect();
-            let earlier: Vec<String> = members
-                .iter()
-                .take_while(|member| **member != system)
-                .map(|m| (*m).clone())
-                .collect();
-            let outcomes: Option<Vec<_>> = (earlier.iter())
-                .map(|member| {
-                    let run = runs.iter().rev().find(|run| run.report.system == *member)?;
-                    run.outcomes
-                        .get(self.maps(member, table)?)
-                        .filter(|_| run.report.status != RunStatus::Failed)
-                })
-                .collect();
-            let is_last = earlier.len() + 1 == members.len();
-            let all =
-                outcomes.filter(|all| is_last && all.iter().all(|outcome| outcome.listed_in_full));
-            let emptied = all.iter().flatten().any(|outcome| outcome.emptied);
-            (table.clone(), Membership { earlier, decides_flags: all.is_some(), emptied })
+/// A member's place in its pool for each of its tables, given the runs so far.
+fn membership(pool: &Pool, system: &System, runs: &[Run]) -> HashMap<String, Membership> {
+    let place = |table: &String| {
+        let members: Vec<(&System, &String)> = (pool.iter())
+            .filter_map(|member| {
+                Some((*member, member.tables.keys().find(|t| fold(t) == fold(table))?))
+            })
+            .collect();
+        let earlier = || members.iter().take_while(|(member, _)| member.name != system.name);
+        let outcomes: Option<Vec<_>> = earlier()
+            .map(|(member, table)| {
+                let run = runs.iter().rev().find(|run| run.report.system == member.name)?;
+                run.outcomes.get(*table).filter(|_| run.report.status != RunStatus::Failed)
+            })
+            .collect();
+        let is_last = earlier().count() + 1 == members.len();
+        let all =
+            outcomes.filter(|all| is_last && all.iter().all(|outcome| outcome.listed_in_full));
+        let membership = Membership {
+            earlier: earlier().map(|(member, _)| member.name.clone()).collect(),
+            decides_flags: all.is_some(),
+            emptied: all.iter().flatten().any(|outcome| outcome.emptied),
         };
-        self.tables.get(system).into_iter().flatten().map(place).collect()
-    }
+        (table.clone(), membership)
+    };
+    system.tables.keys().map(place).collect()
 }
 
 /// Runs each job, then again those that others gave work to, and tells `finished` of each run.
@@ -65,13 +54,12 @@ pub fn sync(
     options: &Options,
     finished: &mut dyn FnMut(&Run),
 ) -> Vec<Run> {
-    let pool_of = |job: &Job| pools.iter().find(|pool| pool.systems.contains(&job.system.name));
+    let rank =
+        |pool: &Pool, job: &Job| pool.iter().position(|member| member.name == job.system.name);
     let mut order: Vec<usize> = (0..jobs.len()).collect();
     // A pool's members take the places that they have among the jobs, in the pool's order.
     for pool in pools {
-        let rank = |index: &usize| {
-            pool.systems.iter().position(|member| *member == jobs[*index].system.name)
-        };
+        let rank = |index: &usize| rank(pool, &jobs[*index]);
         let mut members: Vec<usize> =
             order.iter().copied().filter(|index| rank(index).is_some()).collect();
         members.sort_by_key(rank);
@@ -87,9 +75,9 @@ pub fn sync(
     for _ in 0..if options.dry_run { 1 } else { MOST_PASSES } {
         for &index in &order {
             let (job, Some(options)) = (&jobs[index], due[index].take()) else { continue };
-            let membership = pool_of(job)
-                .map(|pool| pool.membership(&job.system.name, &runs))
-                .unwrap_or_default();
+            let pool = pools.iter().find(|pool| rank(pool, job).is_some());
+            let membership =
+                pool.map(|pool| membership(pool, job.system, &runs)).unwrap_or_default();
             let run = run_in_pool(job, &options, &membership);
             finished(&run);
             if run.wants_run {

@@ -41,3 +41,7 @@ pub fn remove(conn: &Connection, seq: u64) -> Result<()> {
     conn.execute("DELETE FROM esa_history WHERE seq = ?", [seq as i64])?;
     Ok(())
 }
+
+pub fn exists(conn: &Connection, run: RunId) -> Result<bool> {
+    Ok(conn.prepare("SELECT 1 FROM esa_history WHERE run = ?")?.exists([run as i64])?)
+}

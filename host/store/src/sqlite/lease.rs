@@ -8,12 +8,13 @@ use esa_model::store::Lease;
 
 use super::connection::Db;
 
-pub fn take(db: &Db, system: &str, waiting: &dyn Fn()) -> Result<Lease> {
+/// Held until the file is dropped.
+pub fn lock(db: &Db, name: &str, waiting: &dyn Fn()) -> Result<File> {
     let mut folder = db.path.clone().into_os_string();
     folder.push("-leases");
     // Names that this makes equal only wait for each other.
     let name: String =
-        system.chars().map(|c| if c.is_alphanumeric() || c == '.' { c } else { '_' }).collect();
+        name.chars().map(|c| if c.is_alphanumeric() || c == '.' { c } else { '_' }).collect();
     let path = std::path::Path::new(&folder).join(name);
     let lock = || {
         fs::create_dir_all(&folder)?;
@@ -27,7 +28,11 @@ pub fn take(db: &Db, system: &str, waiting: &dyn Fn()) -> Result<Lease> {
         }
         std::io::Result::Ok(file)
     };
-    let file = lock().with_context(|| format!("cannot lock {}", path.display()))?;
+    lock().with_context(|| format!("cannot lock {}", path.display()))
+}
+
+pub fn take(db: &Db, system: &str, waiting: &dyn Fn()) -> Result<Lease> {
+    let file = lock(db, system, waiting)?;
     let fence: i64 = db.write(|conn| {
         let sql = "INSERT INTO esa_systems (name, fence) VALUES (?, 1)
                    ON CONFLICT DO UPDATE SET fence = fence + 1

@@ -135,7 +135,10 @@ pub fn forget_table(conn: &Connection, table: &str) -> Result<()> {
     remove_where(conn, "table_name = ? AND state IS NOT NULL", &[table])
 }
 
-pub fn detach(conn: &Connection, system: &str) -> Result<()> {
+pub fn detach(conn: &Connection, system: &str, table: Option<&str>) -> Result<()> {
+    if let Some(table) = table {
+        return remove_where(conn, "system = ? AND table_name = ?", &[system, table]);
+    }
     remove_where(conn, "system = ?", &[system])?;
     conn.execute("DELETE FROM esa_latches WHERE application = ?", [system])?;
     conn.execute("DELETE FROM esa_runs WHERE system = ?", [system])?;

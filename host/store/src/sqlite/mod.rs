@@ -14,6 +14,7 @@ mod open;
 mod rows;
 mod runs;
 mod sql;
+mod tokens;
 mod values;
 
 use std::path::Path;
@@ -28,6 +29,7 @@ use esa_model::store::{Lease, Links, Load, Mapped, Shelf, Store, StoredMapping};
 use esa_model::table::{Layout, TableInfo};
 
 use self::connection::{Db, Session};
+pub use self::tokens::SqliteTokens;
 use crate::shelf::TempShelf;
 
 /// One connection to a database file.
@@ -84,8 +86,8 @@ impl Store for SqliteStore {
         Ok(Box::new(load::FirstLoad::start(self.session(Some(lease)), run, layout)?))
     }
 
-    fn detach(&self, lease: &Lease) -> Result<()> {
-        self.session(Some(lease)).write_durably(|conn| mappings::detach(conn, &lease.system))
+    fn detach(&self, lease: &Lease, table: Option<&str>) -> Result<()> {
+        self.session(Some(lease)).write_durably(|conn| mappings::detach(conn, &lease.system, table))
     }
 
     fn system_state(&self, system: &str) -> Result<SystemState> {
@@ -106,6 +108,10 @@ impl Store for SqliteStore {
 
     fn run(&self, id: RunId) -> Result<Option<RunReport>> {
         self.db.read(|conn| runs::get(conn, id))
+    }
+
+    fn has_history(&self, run: RunId) -> Result<bool> {
+        self.db.read(|conn| history::exists(conn, run))
     }
 
     fn runs(&self, system: Option<&str>, limit: usize) -> Result<Vec<RunReport>> {

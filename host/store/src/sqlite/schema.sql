@@ -54,3 +54,6 @@ CREATE TABLE main.esa_latches (
     key         TEXT NOT NULL,
     PRIMARY KEY (application, object, key)
 ) WITHOUT ROWID;
+
+-- OAuth tokens, sealed by the sandbox.
+CREATE TABLE main.esa_tokens (name TEXT PRIMARY KEY, sealed BLOB NOT NULL) WITHOUT ROWID;

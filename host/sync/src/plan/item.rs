@@ -61,7 +61,7 @@ impl Item {
 
     /// The ID under which its record would be found.
     pub fn id(&self) -> Option<&str> {
-        self.link.id.as_deref().or(self.link.notes.intent.as_ref()?.id.as_deref())
+        self.link.id.as_deref().or_else(|| self.link.notes.intent.as_ref()?.id.as_deref())
     }
 
     /// The side that it has, if it has just one and could be matched with another item.

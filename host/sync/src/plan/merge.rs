@@ -270,7 +270,7 @@ impl Draft<'_> {
             (true, _) => {}
             (false, true) => self.plan_again(),
             (false, false) => {
-                drop(self.write(Operation::Update, sent, self.current()?.revision.clone()))
+                self.write(Operation::Update, sent, self.current()?.revision.clone());
             }
         }
         Ok(())

@@ -1,0 +1,88 @@
+//! `esa check`
+
+use anyhow::Result;
+use esa_model::adapter::Access;
+use esa_model::mapping::System;
+use esa_model::setting::SettingError;
+use esa_model::store::Store;
+use esa_sync::survey::{self, Checked};
+use serde_json::json;
+
+use crate::project::Project;
+use crate::{Exit, Global, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The systems to check [default: all]
+    systems: Vec<String>,
+}
+
+pub fn run(global: &Global, args: Args) -> Result<Exit> {
+    let project = Project::load(&global.config)?;
+    let store = project.store(Access::ReadOnly)?;
+    let (mut exit, mut results) = (Exit::Ok, Vec::new());
+    for system in project.systems(&args.systems)? {
+        let revealed: Vec<&str> = system.secret_params().map(|(name, _)| name).collect();
+        match check(&project, system, &*store) {
+            Ok(tables) => {
+                if !global.json {
+                    show(system, &tables, &revealed);
+                }
+                results.push(json!({"system": system.name, "status": "ok", "tables": tables, "revealed_secrets": revealed}));
+            }
+            Err(error) => {
+                let located = error
+                    .downcast_ref::<SettingError>()
+                    .map(|setting| project.config.locate(setting));
+                exit = exit.max(if located.is_some() { Exit::Misconfigured } else { Exit::Failed });
+                let text = located.as_ref().map_or(format!("{error:#}"), ToString::to_string);
+                output::warn(&format!("{}: {text}", system.name));
+                let line = located.and_then(|located| located.line);
+                results.push(json!({"system": system.name, "status": "failed", "error": format!("{error:#}"), "line": line}));
+            }
+        }
+    }
+    if global.json {
+        output::json(&json!({"systems": results}));
+    }
+    Ok(exit)
+}
+
+fn check(project: &Project, system: &System, store: &dyn Store) -> Result<Vec<Checked>> {
+    survey::with_system(&project.ready(system)?.job(store), Access::ReadOnly, |survey| {
+        survey.check()
+    })
+}
+
+fn show(system: &System, tables: &[Checked], revealed: &[&str]) {
+    output::say(&format!("{}: ok", system.name));
+    for name in revealed {
+        output::say(&format!("  the secret parameter `{name}` is revealed to the adapter"));
+    }
+    for Checked { table, structure, exists, columns, identify } in tables {
+        let new = if *exists { "" } else { ", which the first sync creates" };
+        let by = if identify.is_empty() {
+            String::new()
+        } else {
+            format!("; matched by {}", identify.join(", "))
+        };
+        output::say(&output::inline(&format!("  {structure} and the table {table}{new}{by}")));
+        output::table(
+            4,
+            columns.iter().map(|column| {
+                let arrow = match (column.pulled, column.pushed) {
+                    (true, true) => "<->",
+                    (true, false) => "<-",
+                    (false, true) => "->",
+                    (false, false) => "",
+                };
+                vec![
+                    column.column.clone(),
+                    column.kind.to_string(),
+                    arrow.to_owned(),
+                    column.field.clone(),
+                ]
+            }),
+        );
+    }
+}

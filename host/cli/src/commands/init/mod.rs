@@ -1,0 +1,317 @@
+//! `esa init`: asks an adapter what it needs and offers, and writes a system into the configuration.
+
+mod csv_key;
+mod prompt;
+mod text;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use esa_config::Config;
+use esa_model::adapter::Access;
+use esa_model::grants::{DirGrant, Grants, quoted};
+use esa_model::mapping::{Direction, System};
+use esa_model::metadata::{Parameter, ParameterKind, Structure};
+use esa_model::names::{find, fold, suggest};
+use esa_model::setting::SettingError;
+use esa_model::store::Store;
+use esa_sync::survey;
+use serde_json::{Value as Json, json};
+
+use self::prompt::Prompt;
+use self::text::Proposal;
+use crate::project::{Project, usage};
+use crate::{Exit, Global, output};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Way {
+    Both,
+    Pull,
+    Push,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A built-in adapter, or a .wasm file
+    adapter: String,
+    /// The system's name [default: the adapter's]
+    #[arg(long)]
+    name: Option<String>,
+    /// The folder to grant, relative to the configuration [default for csv: its own folder]
+    #[arg(long, value_name = "PATH")]
+    dir: Option<PathBuf>,
+    /// Narrow the folder to these files; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    files: Vec<String>,
+    /// Set one of the adapter's parameters; may be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    param: Vec<String>,
+    /// Map only this structure; may be repeated [default: all]
+    #[arg(long, value_name = "NAME")]
+    structure: Vec<String>,
+    /// Which way changes go [default: both]
+    #[arg(long)]
+    direction: Option<Way>,
+    /// The SQLite file, for a new configuration [default: esa.db]
+    #[arg(long, value_name = "PATH")]
+    database: Option<String>,
+    /// Take every default without asking
+    #[arg(short, long)]
+    yes: bool,
+}
+
+pub fn run(global: &Global, args: Args) -> Result<Exit> {
+    let existed = global.config.exists();
+    let mut added = String::new();
+    let config = match (existed, &args.database) {
+        (true, None) => Config::load(&global.config)?,
+        (true, Some(_)) => {
+            return Err(usage("the configuration exists, and already decides the database"));
+        }
+        (false, database) => {
+            let database = quoted(database.as_deref().unwrap_or("esa.db"));
+            added = format!(
+                "# Paths are relative to this file. `esa check` validates it.\ndatabase = {database}\n"
+            );
+            Config::parse(&global.config, added.clone())?
+        }
+    };
+    let before = if existed { config.text.clone() } else { String::new() };
+    let project = Project::new(config);
+    // The new system is not in the file yet, so its errors have no line.
+    let (system, parameters, proposals) = propose(&project, &args).map_err(|error| {
+        if error.is::<SettingError>() { usage(error.to_string()) } else { error }
+    })?;
+
+    added += &text::system(&system, &parameters, &proposals);
+    Config::parse(&global.config, format!("{before}{added}"))?;
+    let file = std::fs::File::options().append(true).create_new(!existed).open(&global.config);
+    file.and_then(|mut file| file.write_all(added.as_bytes()))
+        .with_context(|| format!("cannot write {}", global.config.display()))?;
+
+    let mapped = |proposal: &Proposal| match &proposal.mapping {
+        Ok(_) => json!({"structure": proposal.structure, "table": proposal.table}),
+        Err(why) => json!({"structure": proposal.structure, "skipped": why}),
+    };
+    if global.json {
+        let structures: Vec<Json> = proposals.iter().map(mapped).collect();
+        output::json(
+            &json!({"config": global.config, "system": system.name, "structures": structures}),
+        );
+        return Ok(Exit::Ok);
+    }
+    output::say(&format!("Added the system {} to {}.", system.name, global.config.display()));
+    output::table(
+        2,
+        proposals.iter().map(|Proposal { structure, table, mapping }| match mapping {
+            Ok(_) => vec![structure.clone(), format!("syncs with the table {table}")],
+            Err(why) => vec![structure.clone(), format!("is left out: {why}")],
+        }),
+    );
+    output::say("Next: `esa sync --dry-run` shows the plan, and `esa sync` carries it out.");
+    Ok(Exit::Ok)
+}
+
+fn propose(project: &Project, args: &Args) -> Result<(System, Vec<Parameter>, Vec<Proposal>)> {
+    let prompt = Prompt::new(args.yes);
+    let store = project.store(Access::ReadOnly)?;
+    let mut system = name_system(project, args)?;
+    let bare = project.ready(&system)?;
+    let (parameters, _) = survey::requirements(&bare.job(&*store))?;
+    let pin = matches!(project.source(&system)?, esa_sandbox::Source::File { .. })
+        .then(|| bare.prepared.sha256());
+    system.sha256 = pin;
+
+    let direction = match args.direction {
+        Some(way) => way,
+        None => {
+            let answer = prompt.ask("Direction (both, pull or push)", "both")?;
+            clap::ValueEnum::from_str(&answer, true)
+                .map_err(|_| usage(format!("`{answer}` is not a direction")))?
+        }
+    };
+    let direction = match direction {
+        Way::Both => Direction::Both,
+        Way::Pull => Direction::Pull,
+        Way::Push => Direction::Push,
+    };
+    system.allow = grants(project, args, &prompt, direction)?;
+    set_parameters(&mut system, &parameters, args, &prompt)?;
+
+    let all =
+        survey::with_system(&project.ready(&system)?.job(&*store), Access::ReadOnly, |survey| {
+            survey.structures()
+        })?;
+    let named = |name: &String| {
+        find(&all, |structure| &structure.name, name).ok_or_else(|| {
+            usage(format!(
+                "there is no structure `{name}`; {}",
+                suggest(name, all.iter().map(|one| &*one.name))
+            ))
+        })
+    };
+    let chosen: Vec<&Structure> = match args.structure.is_empty() {
+        true => all.iter().collect(),
+        false => args.structure.iter().map(named).collect::<Result<_>>()?,
+    };
+    let mut proposals: Vec<Proposal> = Vec::new();
+    for structure in chosen {
+        let mut table = table_name(&structure.name);
+        while proposals.iter().any(|other| other.table == table) {
+            table.push('_');
+        }
+        let mut attempt = mapping(project, &system, &*store, structure, &table, direction);
+        if let Some(columns) =
+            attempt.as_ref().err().and_then(|error| csv_key::candidates(&system, error))
+            && csv_key::choose(project, &mut system, &*store, structure, columns, &prompt)?
+        {
+            attempt = mapping(project, &system, &*store, structure, &table, direction);
+        }
+        let mapping = attempt.map_err(|error| format!("{error:#}"));
+        proposals.push(Proposal { structure: structure.name.clone(), table, mapping });
+    }
+    if !proposals.iter().any(|proposal| proposal.mapping.is_ok()) {
+        let reasons: String = proposals
+            .iter()
+            .filter_map(|one| Some(format!("\n  {}", one.mapping.as_ref().err()?)))
+            .collect();
+        let advice = if reasons.is_empty() { "; `--dir` says where to look" } else { ":" };
+        return Err(usage(format!("the adapter offers nothing to sync{advice}{reasons}")));
+    }
+    Ok((system, parameters, proposals))
+}
+
+fn name_system(project: &Project, args: &Args) -> Result<System> {
+    let stem =
+        std::path::Path::new(&args.adapter).file_stem().unwrap_or_default().to_string_lossy();
+    let name = args
+        .name
+        .clone()
+        .unwrap_or_else(|| stem.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+    if project.config.systems.contains_key(&name) {
+        return Err(usage(format!(
+            "the configuration already has a system `{name}`; `--name` gives this one another"
+        )));
+    }
+    Ok(System { name, adapter: args.adapter.clone(), ..System::default() })
+}
+
+fn grants(project: &Project, args: &Args, prompt: &Prompt, direction: Direction) -> Result<Grants> {
+    // A stranger's adapter gets no folder unless it is given one.
+    let (usual_folder, usual_files): (_, &[&str]) = match args.adapter.as_str() {
+        "csv" => (".", &["*.csv", "*.tsv"]),
+        "sample" => ("data", &[]),
+        _ => ("", &[]),
+    };
+    let path = match &args.dir {
+        Some(dir) => dir.clone(),
+        None => prompt.ask("Folder that the adapter may use", usual_folder)?.into(),
+    };
+    if args.adapter == "sample" {
+        std::fs::create_dir_all(project.config.folder().join(&path))?;
+    }
+    let files = if args.files.is_empty() {
+        usual_files.iter().map(|one| (*one).to_owned()).collect()
+    } else {
+        args.files.clone()
+    };
+    let mut grants = Grants::default();
+    if !path.as_os_str().is_empty() {
+        grants.dir.replace(DirGrant {
+            path,
+            write: direction.pushes(),
+            files: (!files.is_empty()).then_some(files),
+        });
+    }
+    Ok(grants)
+}
+
+fn set_parameters(
+    system: &mut System,
+    declared: &[Parameter],
+    args: &Args,
+    prompt: &Prompt,
+) -> Result<()> {
+    let mut set = |name: &str, text: &str| {
+        let parameter = declared.iter().find(|parameter| parameter.name == name);
+        let value = match parameter {
+            Some(Parameter { secret: true, .. }) => json!({"env": text}),
+            Some(Parameter { kind: ParameterKind::Text | ParameterKind::Choice(_), .. }) => {
+                text.into()
+            }
+            _ => text.parse().unwrap_or_else(|_| text.into()),
+        };
+        match system
+            .params
+            .get_mut(name)
+            .filter(|_| parameter.is_some_and(|parameter| parameter.repeated))
+        {
+            Some(Json::Array(all)) => all.push(value),
+            Some(first) => *first = json!([first.take(), value]),
+            None => drop(system.params.insert(name.to_owned(), value)),
+        }
+    };
+    let mut given = Vec::new();
+    for param in &args.param {
+        let (name, text) =
+            param.split_once('=').ok_or_else(|| usage("`--param` takes NAME=VALUE"))?;
+        set(name, text);
+        given.push(name);
+    }
+    let needed = |parameter: &&Parameter| {
+        parameter.required && parameter.default.is_empty() && !given.contains(&&*parameter.name)
+    };
+    for Parameter { name, label, hint, secret, .. } in declared.iter().filter(needed) {
+        let holder = if *secret { ", as the name of an environment variable" } else { "" };
+        match prompt.ask(&format!("{hint}\n{label}{holder}"), "")?.as_str() {
+            "" => {
+                return Err(usage(format!("the adapter needs `--param {name}=…`{holder}. {hint}")));
+            }
+            answer => set(name, answer),
+        }
+    }
+    Ok(())
+}
+
+/// A name that needs no quotes in SQL.
+fn table_name(structure: &str) -> String {
+    let name = fold(structure).replace(|c: char| !c.is_alphanumeric(), "_");
+    let reserved = name.starts_with("esa_")
+        || name.starts_with("sqlite_")
+        || !name.starts_with(char::is_alphabetic);
+    if reserved { format!("t_{name}") } else { name }
+}
+
+fn mapping(
+    project: &Project,
+    system: &System,
+    store: &dyn Store,
+    structure: &Structure,
+    table: &str,
+    direction: Direction,
+) -> Result<esa_model::mapping::Mapping> {
+    let mut mapping = esa_model::mapping::Mapping::new(direction);
+    survey::with_system(&project.ready(system)?.job(store), Access::ReadOnly, |survey| {
+        let offer = survey.offer(structure)?;
+        match store.table(table)? {
+            None => mapping.types = survey.profile(&offer)?.types.into_iter().collect(),
+            Some(existing) if existing.is_own() => {}
+            Some(existing) => {
+                let same = |a: &str, b: &str| table_name(a) == table_name(b);
+                let pairs = existing.columns.iter().filter_map(|column| {
+                    let field =
+                        offer.fields.iter().find(|field| same(&field.name, &column.name))?;
+                    Some((column.name.clone(), field.name.clone()))
+                });
+                let fields = mapping.fields.insert(pairs.collect());
+                anyhow::ensure!(
+                    !fields.is_empty(),
+                    "the table `{table}` has none of its fields as a column"
+                );
+            }
+        }
+        Ok(())
+    })?;
+    Ok(mapping)
+}

@@ -1,0 +1,97 @@
+//! A system as commented TOML.
+
+use esa_config::toml_key;
+use esa_model::grants::quoted;
+use esa_model::mapping::{Mapping, System};
+use esa_model::metadata::{Parameter, ParameterKind};
+use serde_json::{Value as Json, json};
+
+use crate::output::{inline, word};
+
+/// What to do with one structure.
+pub struct Proposal {
+    pub structure: String,
+    pub table: String,
+    /// Or why it is left out.
+    pub mapping: Result<Mapping, String>,
+}
+
+fn inline_table(entries: impl Iterator<Item = (impl AsRef<str>, String)>) -> String {
+    let entries: Vec<String> =
+        entries.map(|(key, value)| format!("{} = {value}", toml_key(key.as_ref()))).collect();
+    if entries.is_empty() { "{}".to_owned() } else { format!("{{ {} }}", entries.join(", ")) }
+}
+
+fn value(json: &Json) -> String {
+    match json {
+        Json::Object(entries) => {
+            inline_table(entries.iter().map(|(key, inner)| (key, value(inner))))
+        }
+        Json::Array(items) => {
+            format!("[{}]", items.iter().map(value).collect::<Vec<_>>().join(", "))
+        }
+        scalar => scalar.to_string(),
+    }
+}
+
+pub fn system(system: &System, parameters: &[Parameter], proposals: &[Proposal]) -> String {
+    let name = toml_key(&system.name);
+    let mut lines =
+        vec![format!("\n[systems.{name}]"), format!("adapter = {}", quoted(&system.adapter))];
+    lines.extend(
+        system
+            .sha256
+            .iter()
+            .map(|hash| format!("sha256 = \"{hash}\"  # any other file is refused")),
+    );
+    lines.extend(
+        system
+            .allow
+            .dir
+            .iter()
+            .map(|dir| format!("allow.dir = {dir}  # all that the adapter can reach")),
+    );
+    for Parameter { name, hint, kind, default, .. } in parameters {
+        let unset = match (default.as_slice(), kind) {
+            ([only], _) => value(&json!(only)),
+            ([], ParameterKind::Table) => "{}".to_owned(),
+            ([], _) => "…".to_owned(),
+            (all, _) => value(&json!(all)),
+        };
+        // An adapter's text stays on its line, and so inside its comment.
+        lines.push(match system.params.get(name) {
+            Some(given) => {
+                format!("params.{} = {}  # {}", toml_key(name), value(given), inline(hint))
+            }
+            None => inline(&format!("# params.{} = {unset}  # {hint}", toml_key(name))),
+        });
+    }
+    for Proposal { structure, table, mapping } in proposals {
+        let Mapping { direction, fields, types, .. } = match mapping {
+            Ok(mapping) => mapping,
+            Err(why) => {
+                lines.push(format!("\n# {}", inline(&format!("{structure} is left out: {why}"))));
+                continue;
+            }
+        };
+        lines.push(format!("\n[systems.{name}.tables.{}]", toml_key(table)));
+        lines.push(format!("structure = {}", quoted(structure)));
+        lines
+            .push(format!("direction = \"{}\"  # \"both\", \"pull\" or \"push\"", word(direction)));
+        lines.push(
+            "deletes = \"ignore\"  # or \"propagate\"; or \"flag\", with deleted_flag = \"COLUMN\""
+                .to_owned(),
+        );
+        lines.push("conflict = \"hold\"  # or \"local\", \"remote\", \"newest\"".to_owned());
+        if let Some(fields) = fields {
+            let fields = inline_table(fields.iter().map(|(column, field)| (column, quoted(field))));
+            lines.push(format!("fields = {fields}  # column = field"));
+        }
+        if !types.is_empty() {
+            let types =
+                inline_table(types.iter().map(|(column, kind)| (column, quoted(kind.name()))));
+            lines.push(format!("types = {types}  # the rest is text"));
+        }
+    }
+    lines.join("\n") + "\n"
+}

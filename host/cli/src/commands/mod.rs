@@ -1,0 +1,67 @@
+//! The commands. Each module has its arguments, and prints its result as text or as JSON.
+
+mod adapters;
+mod attention;
+mod check;
+mod conform;
+mod detach;
+mod init;
+mod inspect;
+mod runs;
+mod status;
+mod summary;
+mod sync;
+
+use anyhow::Result;
+
+use crate::{Exit, Global};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Ask an adapter what it needs and offers, and write a configuration
+    Init(init::Args),
+    /// List the built-in adapters
+    Adapters,
+    /// Validate the configuration, grants and mappings; change nothing
+    Check(check::Args),
+    /// Run the systems until they are at rest
+    Sync(sync::Args),
+    /// Show what is pending or needs attention
+    Status,
+    /// List past runs, or show one
+    Runs(runs::Args),
+    /// Show or resolve conflicts
+    Conflicts(attention::ConflictArgs),
+    /// Show, retry or dismiss failed records
+    Failures(attention::FailureArgs),
+    /// Show, approve or reject held deletions
+    Deletes(attention::DeleteArgs),
+    /// Take back what a run changed
+    Undo(sync::UndoArgs),
+    /// Remove a system's triggers and bookkeeping, and leave the data
+    Detach(detach::Args),
+    /// Show what an adapter imports, asks for and offers
+    Inspect(inspect::Args),
+    /// Check an adapter against the contract
+    Conform(conform::Args),
+}
+
+impl Command {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        match self {
+            Command::Init(args) => init::run(global, args),
+            Command::Adapters => adapters::run(global),
+            Command::Check(args) => check::run(global, args),
+            Command::Sync(args) => sync::run(global, args),
+            Command::Status => status::run(global),
+            Command::Runs(args) => runs::run(global, args),
+            Command::Conflicts(args) => attention::conflicts(global, args),
+            Command::Failures(args) => attention::failures(global, args),
+            Command::Deletes(args) => attention::deletes(global, args),
+            Command::Undo(args) => sync::undo(global, args),
+            Command::Detach(args) => detach::run(global, args),
+            Command::Inspect(args) => inspect::run(global, args),
+            Command::Conform(args) => conform::run(global, args),
+        }
+    }
+}

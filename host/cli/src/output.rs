@@ -1,0 +1,80 @@
+//! Everything that is printed passes through here, so that no value or name can steer a terminal.
+
+use std::io::Write;
+
+use esa_sandbox::printable;
+use serde::Serialize;
+
+/// Characters of a value that a table shows.
+const CELL: usize = 60;
+
+/// Prints lines to standard output. A reader that has gone, as `head` does, is no error.
+pub fn say(text: &str) {
+    let _ = writeln!(std::io::stdout(), "{}", printable(text));
+}
+
+pub fn warn(text: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(text));
+}
+
+pub fn json(document: &impl Serialize) {
+    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+    let _ = serde_json::to_writer_pretty(&mut out, document).map(|()| writeln!(out));
+}
+
+/// A text on one line, so that it cannot pass for other output.
+pub fn inline(text: &str) -> String {
+    printable(text).replace('\n', "\\n").replace('\t', "\\t")
+}
+
+/// A value as a cell: quoted if it is text, and cut short.
+pub fn cell(value: &serde_json::Value) -> String {
+    let text = value.to_string();
+    match text.char_indices().nth(CELL) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text,
+    }
+}
+
+/// Rows in aligned columns.
+pub fn table(indent: usize, rows: impl IntoIterator<Item = Vec<String>>) {
+    let rows: Vec<Vec<String>> =
+        rows.into_iter().map(|row| row.iter().map(|text| inline(text)).collect()).collect();
+    let width = |column: usize| {
+        rows.iter()
+            .filter_map(|row| Some(console::measure_text_width(row.get(column)?)))
+            .max()
+            .unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
+    for row in &rows {
+        let padded = row
+            .iter()
+            .zip(&widths)
+            .map(|(text, width)| console::pad_str(text, *width, console::Alignment::Left, None));
+        say(format!("{}{}", " ".repeat(indent), padded.collect::<Vec<_>>().join("  ")).trim_end());
+    }
+}
+
+/// A table's first row.
+pub fn headings(names: &[&str]) -> std::iter::Once<Vec<String>> {
+    std::iter::once(names.iter().map(|name| (*name).to_owned()).collect())
+}
+
+/// "1 conflict", "2,000 conflicts".
+pub fn count(number: u64, thing: &str) -> String {
+    format!("{} {thing}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
+}
+
+/// A moment in the local time zone.
+pub fn moment(time: jiff::Timestamp) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// The word that an enum has in JSON.
+pub fn word(value: impl Serialize) -> String {
+    serde_json::to_value(value)
+        .ok()
+        .and_then(|json| Some(json.as_str()?.to_owned()))
+        .unwrap_or_default()
+}

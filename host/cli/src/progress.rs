@@ -1,0 +1,53 @@
+//! A progress bar on standard error. It is drawn only on a terminal.
+
+use std::time::Duration;
+
+use esa_sync::Observer;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::output;
+
+pub struct Progress(ProgressBar);
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template)
+        .expect("the templates are constants")
+        .progress_chars("=> ")
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        Progress(ProgressBar::no_length())
+    }
+
+    /// Takes the bar off the screen until the next stage.
+    pub fn clear(&self) {
+        self.0.disable_steady_tick();
+        self.0.finish_and_clear();
+    }
+}
+
+impl Observer for Progress {
+    fn waiting(&self, name: &str) {
+        self.0.suspend(|| output::warn(&format!("waiting for another run on `{name}` to finish")));
+    }
+
+    fn stage(&self, system: &str, table: &str, doing: &str) {
+        if self.0.is_hidden() {
+            return;
+        }
+        self.0.set_style(style("{spinner} {msg} {elapsed}"));
+        self.0.set_message(output::inline(&format!("{system}, {table}: {doing}")));
+        self.0.unset_length();
+        self.0.reset();
+        self.0.enable_steady_tick(Duration::from_millis(100));
+    }
+
+    fn progress(&self, done: u64, total: Option<u64>) {
+        if let Some(total) = total.filter(|total| self.0.length() != Some(*total)) {
+            self.0.set_length(total);
+            self.0.set_style(style("{spinner} {msg} [{bar:30}] {percent}% {elapsed}"));
+        }
+        self.0.set_position(done);
+    }
+}

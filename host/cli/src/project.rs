@@ -1,0 +1,174 @@
+//! Wires a configuration to its database and its sandboxed adapters.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use esa_config::{Config, ConfigError, Database};
+use esa_model::adapter::Access;
+use esa_model::mapping::System;
+use esa_model::names::suggest;
+use esa_model::setting::SettingError;
+use esa_model::store::Store;
+use esa_sandbox::{Confinement, Prepared, Sandbox, Source, read_secret};
+use esa_store::{SqliteStore, SqliteTokens};
+use esa_sync::Job;
+
+pub struct Project {
+    pub config: Config,
+    /// Only commands that run an adapter pay for starting it.
+    sandbox: OnceCell<Sandbox>,
+}
+
+/// A system whose adapter is compiled and whose grants and secrets are resolved.
+pub struct Ready<'a> {
+    pub system: &'a System,
+    pub prepared: Prepared,
+    secrets: HashMap<String, String>,
+}
+
+impl Ready<'_> {
+    pub fn job<'a>(&'a self, store: &'a dyn Store) -> Job<'a> {
+        Job { secrets: self.secrets.clone(), ..Job::new(self.system, &self.prepared, store) }
+    }
+}
+
+/// An error in how a command was called.
+pub fn usage(message: impl Into<String>) -> anyhow::Error {
+    ConfigError::plain(message).into()
+}
+
+fn is_path(adapter: &str) -> bool {
+    adapter.ends_with(".wasm") || adapter.contains(std::path::is_separator)
+}
+
+impl Project {
+    pub fn load(path: &Path) -> Result<Project> {
+        Ok(Project::new(Config::load(path)?))
+    }
+
+    pub fn new(config: Config) -> Project {
+        Project { config, sandbox: OnceCell::new() }
+    }
+
+    fn database(&self) -> Result<PathBuf, SettingError> {
+        let wrong = |message: &str| SettingError::new(&["database"], message);
+        let folder = self.config.folder();
+        let given = match &self.config.database {
+            None => "esa.db".to_owned(),
+            Some(Database::Given(given)) => given.clone(),
+            Some(Database::Secret(reference)) => {
+                read_secret(reference, folder).map_err(|why| wrong(&why))?
+            }
+        };
+        match given.as_str() {
+            url if url.contains("://") => {
+                Err(wrong("`database` takes the path of a SQLite file, not a URL"))
+            }
+            "" | ":memory:" => Err(wrong("`database` has to be a file")),
+            path => Ok(folder.join(path)),
+        }
+    }
+
+    pub fn store(&self, access: Access) -> Result<Box<dyn Store>> {
+        Ok(Box::new(SqliteStore::open(&self.database()?, access)?))
+    }
+
+    pub fn system(&self, name: &str) -> Result<&System> {
+        let systems = &self.config.systems;
+        systems.get(name).ok_or_else(|| {
+            usage(format!(
+                "there is no system `{name}`; {}",
+                suggest(name, systems.keys().map(String::as_str))
+            ))
+        })
+    }
+
+    /// The systems with these names, or all of them.
+    pub fn systems(&self, names: &[String]) -> Result<Vec<&System>> {
+        let mut named = Vec::new();
+        for name in names {
+            let system = self.system(name)?;
+            named.retain(|other: &&System| other.name != system.name);
+            named.push(system);
+        }
+        match (named.is_empty(), self.config.systems.is_empty()) {
+            (true, true) => {
+                Err(usage("the configuration has no systems; `esa init ADAPTER` adds one"))
+            }
+            (true, false) => Ok(self.config.systems.values().collect()),
+            (false, _) => Ok(named),
+        }
+    }
+
+    pub fn source(&self, system: &System) -> Result<Source, SettingError> {
+        let System { name, adapter, sha256, .. } = system;
+        if is_path(adapter) {
+            return Ok(Source::File {
+                path: self.config.folder().join(adapter),
+                sha256: sha256.clone(),
+            });
+        }
+        let builtins = esa_builtin::ADAPTERS.iter();
+        let wrong = |key, message| SettingError::new(&["systems", name, key], message);
+        match builtins.clone().find(|builtin| builtin.name == adapter) {
+            Some(_) if sha256.is_some() => {
+                Err(wrong("sha256", "a built-in adapter has no file to pin".into()))
+            }
+            Some(builtin) => Ok(Source::Builtin(builtin.wasm)),
+            None => {
+                let known = suggest(adapter, builtins.map(|builtin| builtin.name));
+                Err(wrong(
+                    "adapter",
+                    format!("`{adapter}` is neither built in nor a .wasm file; {known}"),
+                ))
+            }
+        }
+    }
+
+    pub fn confinement(&self, system: &System) -> Result<Confinement> {
+        let config = &self.config;
+        let adapters = config
+            .systems
+            .values()
+            .map(|system| &system.adapter)
+            .filter(|adapter| is_path(adapter));
+        let mut protected = vec![config.path.clone(), self.database()?];
+        protected.extend(adapters.map(|adapter| config.folder().join(adapter)));
+        protected.extend(config.secret_files());
+        Ok(Confinement {
+            system: system.name.clone(),
+            base: config.folder().to_owned(),
+            grants: system.allow.clone(),
+            limits: system.limits.clone(),
+            protected: protected.into_iter().map(std::path::absolute).collect::<Result<_, _>>()?,
+            revealed: self.secrets(system)?.into_values().collect(),
+            tokens: Some(Arc::new(SqliteTokens::new(self.database()?))),
+            ..Confinement::default()
+        })
+    }
+
+    pub fn sandbox(&self) -> Result<&Sandbox> {
+        match self.sandbox.get() {
+            Some(sandbox) => Ok(sandbox),
+            None => Sandbox::new().map(|sandbox| self.sandbox.get_or_init(|| sandbox)),
+        }
+    }
+
+    pub fn ready<'a>(&self, system: &'a System) -> Result<Ready<'a>> {
+        let prepared = self.sandbox()?.prepare(&self.source(system)?, self.confinement(system)?)?;
+        Ok(Ready { system, prepared, secrets: self.secrets(system)? })
+    }
+
+    /// The values of the parameters that are given by reference.
+    fn secrets(&self, system: &System) -> Result<HashMap<String, String>, SettingError> {
+        let read =
+            |(name, reference): (&str, _)| match read_secret(&reference, self.config.folder()) {
+                Ok(secret) => Ok((name.to_owned(), secret)),
+                Err(why) => Err(SettingError::new(&["systems", &system.name, "params", name], why)),
+            };
+        system.secret_params().map(read).collect()
+    }
+}

@@ -1,0 +1,14 @@
+//! End-to-end tests: the real binary, real components and real databases, in temporary folders.
+
+mod commands;
+mod conform;
+mod cycle;
+mod deletions;
+mod drift;
+mod existing_tables;
+mod harness;
+mod limits;
+mod sandbox;
+mod several_systems;
+mod two_way;
+mod undo;

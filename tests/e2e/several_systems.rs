@@ -1,0 +1,98 @@
+//! Several systems on one table, and pools.
+
+use crate::harness::{Project, csv_system};
+
+const BOTH: &str = "direction = \"both\"\ndeletes = \"propagate\"";
+
+#[test]
+fn one_sync_brings_three_systems_to_rest() {
+    let mirror = "direction = \"push\"\nfields = { id = \"id\", name = \"label\" }";
+    let project = Project::new(
+        &[csv_system("a", BOTH), csv_system("c", mirror), csv_system("b", BOTH)].concat(),
+    );
+    project.write("a/people.csv", "id,name,city\n1,One,Oslo\n2,Two,Rome\n");
+    project.write("b/people.csv", "id,name,city\n2,Two,\n3,Three,Lima\n");
+    project.write("c/people.csv", "id,label\n");
+    // The mirror's table has to exist before the mirror is checked.
+    project.sync_with("a");
+    assert_eq!(project.sync(), "pulled.created=1 pushed.created=5 pushed.updated=1");
+    project.edit("a/people.csv", "One", "Uno");
+    project.edit("b/people.csv", "1,One,Oslo", "1,One,Bergen");
+    project.edit("b/people.csv", "2,Two,Rome\n", "");
+    project.sync();
+    assert_eq!(project.read("a/people.csv"), "id,name,city\n1,Uno,Bergen\n3,Three,Lima\n");
+    assert_eq!(project.read("b/people.csv"), "id,name,city\n3,Three,Lima\n1,Uno,Bergen\n");
+    assert_eq!(project.read("c/people.csv"), "id,label\n1,Uno\n2,Two\n3,Three\n");
+    assert_eq!(project.sync(), "");
+}
+
+#[test]
+fn one_systems_spelling_is_adopted_and_not_passed_on() {
+    let crm = "[systems.crm]\nadapter = \"sample\"\nallow.dir = { path = \"crm\", write = true }\n\
+               [systems.crm.tables.people]\nstructure = \"contacts\"\ndirection = \"both\"\nfields = { name = \"full_name\" }\n";
+    let project = Project::new(&(csv_system("a", BOTH) + crm));
+    project.write("a/people.csv", "id,name\n1,padded  \n");
+    project.write("crm/contacts.json", "[]");
+    assert_eq!([project.sync(), project.sync()], ["pulled.created=1 pushed.created=1", ""]);
+    assert_eq!(project.rows("SELECT name FROM people"), ["padded"]);
+    assert_eq!(project.read("a/people.csv"), "id,name\n1,padded  \n");
+}
+
+fn pool() -> Project {
+    let member = "direction = \"pull\"\ncreate = false\ndeletes = \"flag\"\ndeleted_flag = \"gone\"\n\
+                  fields = { login = \"id\", phone = \"phone\" }";
+    let pool = "[pools.staff]\nsystems = [\"a\", \"b\"]\n";
+    let project =
+        Project::new(&[&csv_system("b", member), &csv_system("a", member), pool].concat());
+    project.execute(
+        "CREATE TABLE people (pk INTEGER PRIMARY KEY, login TEXT, phone TEXT, gone BOOLEAN DEFAULT 0);
+         INSERT INTO people (login) VALUES ('both'), ('first'), ('second'), ('neither')",
+    );
+    project.write("a/people.csv", "id,phone\nboth,1\nfirst,1\nunknown,1\n");
+    project.write("b/people.csv", "id,phone\nboth,2\nsecond,2\n");
+    project
+}
+
+fn state(project: &Project) -> String {
+    project.rows("SELECT phone, gone FROM people").join(" ")
+}
+
+#[test]
+fn in_a_pool_the_earlier_member_wins_and_a_row_that_none_has_is_flagged() {
+    let project = pool();
+    assert_eq!(project.sync_with("--pool staff"), "pulled.updated=3 pulled.deleted=1 overruled=1");
+    assert_eq!(state(&project), "1|0 1|0 2|0 NULL|1");
+    project.esa("sync").exits(0).says("1 record overruled");
+
+    // One record moves between members, one leaves the earlier, one leaves both, and one arrives.
+    project.write("a/people.csv", "id,phone\nneither,1\n");
+    project.write("b/people.csv", "id,phone\nboth,2\nfirst,1\n");
+    project.execute("CREATE TRIGGER never AFTER UPDATE ON people WHEN NEW.login = 'first' AND NEW.gone BEGIN SELECT raise(ABORT, 'flagged'); END");
+    assert_eq!(project.sync(), "pulled.updated=2 pulled.deleted=1");
+    assert_eq!(state(&project), "2|0 1|0 2|1 1|0");
+    assert_eq!(project.sync(), "");
+}
+
+#[test]
+fn a_pool_flags_nothing_unless_every_member_was_listed() {
+    let project = pool();
+    project.sync_with("b --pool staff");
+    assert_eq!(state(&project), "2|0 NULL|0 2|0 NULL|0");
+    project.write("a/people.csv", [0xff]);
+    assert_ne!(project.esa("sync").code, 0);
+    assert_eq!(state(&project), "2|0 NULL|0 2|0 NULL|0");
+    project.write("a/people.csv", "id,phone\nboth,1\n");
+    assert_eq!(project.sync(), "pulled.updated=1 pulled.deleted=2 overruled=1");
+    assert_eq!(state(&project), "1|0 NULL|1 2|0 NULL|1");
+}
+
+#[test]
+fn a_pools_flags_are_guarded_and_a_rejected_one_is_not_asked_again() {
+    let project = pool();
+    project.sync();
+    project.write("a/people.csv", "id,phone\n");
+    assert_eq!(project.sync(), "pulled.updated=1 held_deletes=1");
+    project.esa("deletes reject --all").exits(0);
+    assert_eq!([project.sync(), project.sync()], ["", ""]);
+    assert_eq!(state(&project), "2|0 1|0 2|0 NULL|1");
+}
