@@ -13,9 +13,8 @@ fn one_sync_brings_three_systems_to_rest() {
     project.write("a/people.csv", "id,name,city\n1,One,Oslo\n2,Two,Rome\n");
     project.write("b/people.csv", "id,name,city\n2,Two,\n3,Three,Lima\n");
     project.write("c/people.csv", "id,label\n");
-    // The mirror's table has to exist before the mirror is checked.
-    project.sync_with("a");
-    assert_eq!(project.sync(), "pulled.created=1 pushed.created=5 pushed.updated=1");
+    project.esa("check").exits(0);
+    assert_eq!(project.sync(), "pulled.created=3 pushed.created=5 pushed.updated=1");
     project.edit("a/people.csv", "One", "Uno");
     project.edit("b/people.csv", "1,One,Oslo", "1,One,Bergen");
     project.edit("b/people.csv", "2,Two,Rome\n", "");

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use esa_model::grants::SecretRef;
 use esa_model::mapping::{Retention, System};
+use esa_model::names::fold;
 use esa_model::setting::SettingError;
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -59,6 +60,14 @@ impl Config {
             .map_err(|error| ConfigError::at(path, &text, error.span(), error.message()))?;
         let mut config = Config { path: path.to_owned(), text, ..parsed };
         config.systems.iter_mut().for_each(|(name, system)| system.name.clone_from(name));
+        let mappings = config.systems.values().flat_map(|system| &system.tables);
+        let filled: Vec<String> = mappings
+            .filter(|(_, mapping)| mapping.creates_rows())
+            .map(|(table, _)| fold(table))
+            .collect();
+        for (table, mapping) in config.systems.values_mut().flat_map(|system| &mut system.tables) {
+            mapping.table_gets_filled = filled.contains(&fold(table));
+        }
         validate::config(&config).map_err(|error| config.locate(&error))?;
         Ok(config)
     }

@@ -70,6 +70,9 @@ pub struct Mapping {
     pub types: IndexMap<String, Kind>,
     #[serde(default)]
     pub formats: Formats,
+    /// Some mapping of the configuration creates rows in this table, so it need not exist yet.
+    #[serde(skip)]
+    pub table_gets_filled: bool,
 }
 
 fn yes() -> bool {
@@ -92,7 +95,12 @@ impl Mapping {
             fields: None,
             types: IndexMap::new(),
             formats: Formats::default(),
+            table_gets_filled: false,
         }
+    }
+
+    pub fn creates_rows(&self) -> bool {
+        self.create && self.direction.pulls()
     }
 }
 

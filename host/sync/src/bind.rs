@@ -292,11 +292,11 @@ impl Binding<'_> {
             Some(table) if table.key.is_empty() => {
                 return refuse(&[], format!("the table `{}` needs a primary key", self.table));
             }
-            None if !mapping.direction.pulls() || !mapping.create => {
+            None if !mapping.creates_rows() && !mapping.table_gets_filled => {
                 return refuse(
                     &[],
                     format!(
-                        "there is no table `{}`, and this mapping would never fill one",
+                        "there is no table `{}`, and no mapping would fill one",
                         self.table
                     ),
                 );

@@ -79,7 +79,8 @@ impl Cycle<'_> {
                     .push(TableReport { table: (*table).to_owned(), ..TableReport::default() });
             }
             session.lease()?;
-            let creating = self.lease_if_missing(table)?;
+            let creating =
+                if mapping.creates_rows() { self.lease_if_missing(table)? } else { None };
             let bound = self.bind(table, mapping, offer)?;
             let outcome = sync_table(self, session, bound, creating, &mut report.tables[index])
                 .with_context(|| format!("table `{table}`"))?;

@@ -85,7 +85,7 @@ pub fn sync(
             }
             runs.push(run);
             for (other, due) in jobs.iter().zip(&mut due) {
-                if due.is_none() && !options.dry_run && has_work_from(other, job, &runs) {
+                if due.is_none() && !options.dry_run && has_new_work(other, &runs) {
                     *due = Some(follow.clone());
                 }
             }
@@ -94,17 +94,20 @@ pub fn sync(
     runs
 }
 
-/// Whether the run of `source` that has just ended left `job` something to push.
-fn has_work_from(job: &Job, source: &Job, runs: &[Run]) -> bool {
+/// Whether the run that has just ended left `job` something to push.
+fn has_new_work(job: &Job, runs: &[Run]) -> bool {
     let name = &job.system.name;
     let failed =
         runs.iter().any(|run| run.report.system == *name && run.report.status == RunStatus::Failed);
-    let Some(last) = runs.last().filter(|_| !failed && *name != source.system.name) else {
-        return false;
-    };
-    // Any write may reach any table, through the answer to a push or the application's triggers.
-    let wrote =
-        last.report.tables.iter().any(|table| table.pulled.total() + table.pushed.total() > 0);
+    let Some(last) = runs.last().filter(|_| !failed) else { return false };
+    // The application's triggers can carry a pull to any table, and back to its own system. The
+    // answer to a push can change a row too.
+    let others = u64::from(*name != last.report.system);
+    let wrote = last
+        .report
+        .tables
+        .iter()
+        .any(|table| table.pulled.total() + others * table.pushed.total() > 0);
     let pending = |table: &String| {
         let links = job.store.links(None, name, table).ok().flatten();
         links.and_then(|links| links.backlog().ok()).is_some_and(|backlog| backlog.pending > 0)
