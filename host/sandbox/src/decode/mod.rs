@@ -4,8 +4,12 @@
 //! the sync core, where it fails one record.
 
 pub(crate) mod metadata;
+#[cfg(test)]
+mod oracle;
 pub(crate) mod page;
 pub(crate) mod record;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
