@@ -17,6 +17,8 @@ pub(crate) struct Instance {
     meter: Option<Meter>,
     /// Why it stopped, and what it had spent by then.
     end: (String, Usage),
+    /// What the host added to the latest error, for the administrator alone.
+    pub aside: String,
 }
 
 /// A store, with the account of what has run in it.
@@ -36,7 +38,7 @@ impl Instance {
         let mut meter = Meter { store, sandbox, run_deadline, calls: 0, fuel: 0 };
         let exports = meter.run(async |store| linked.instantiate_async(store).await);
         let exports = exports.map_err(|why| CallError::Stopped(format!("at its start, {why}")))?;
-        Ok(Instance { exports, meter: Some(meter), end: Default::default() })
+        Ok(Instance { exports, meter: Some(meter), end: Default::default(), aside: String::new() })
     }
 
     /// Makes one call, and checks and converts its answer.
@@ -71,8 +73,8 @@ impl Instance {
         let cause = ledger.take_cause();
         if let Some(message) = answer.as_mut().err().and_then(message_of) {
             // A guest sees only "denied" or "refused", so the host adds what it knows.
-            let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
-            *message = ledger.revealed.hide(format!("{message}{cause}"));
+            self.aside = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+            *message = ledger.revealed.hide(std::mem::take(message)) + &self.aside;
         }
         tracing::trace!(target: "esa::call", method, structure, fuel, outcome = outcome(&answer));
         answer

@@ -48,7 +48,7 @@ impl Ledger {
     }
 
     /// Dooms the instance. The error is the trap to raise, where the caller can raise one;
-    /// otherwise the guest stops when it next enters or leaves the host.
+    /// otherwise the guest stops when it next calls the host or returns.
     pub fn exceed(&self, limit: Limit) -> wasmtime::Error {
         let first = *self.exceeded.get_or_init(|| limit);
         wasmtime::Error::msg(self.confinement.exceeded(first))

@@ -48,7 +48,16 @@ struct Shared {
 
 impl Sandbox {
     pub fn new() -> anyhow::Result<Sandbox> {
-        let compiler = compile::Compiler::new()?;
+        Sandbox::with(compile::Cache::locate())
+    }
+
+    /// One that neither reads nor writes the cache of compiled adapters.
+    pub fn uncached() -> anyhow::Result<Sandbox> {
+        Sandbox::with(compile::Cache::default())
+    }
+
+    fn with(cache: compile::Cache) -> anyhow::Result<Sandbox> {
+        let compiler = compile::Compiler::new(cache)?;
         let linker = state::linker(compiler.engine())?;
         // Guests run on their callers' threads. These only drive timers and connections.
         let runtime = tokio::runtime::Builder::new_multi_thread()

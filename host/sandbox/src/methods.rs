@@ -11,7 +11,10 @@ use crate::{encode, wit};
 
 /// `call!(self, "wit-name" [of structure], export(arguments), check of the answer)`
 macro_rules! call {
-    ($self:ident, $name:literal $(of $structure:expr)?, $export:ident($($argument:expr),*), $check:expr) => {
+    (
+        $self:ident, $name:literal $(of $structure:expr)?,
+        $export:ident($($argument:expr),*), $check:expr
+    ) => {
         $self.call(
             $name,
             None$(.or(Some::<&str>($structure)))?,
@@ -60,6 +63,7 @@ impl Adapter for Instance {
     }
 
     fn sync_error_notify(&mut self, message: &str) -> Call<()> {
+        let message = &message.replace(&self.aside, "");
         self.call(
             "sync-error-notify",
             None,

@@ -6,7 +6,7 @@ use std::time::Instant;
 use esa_model::helper::HelperApi;
 use esa_model::limits::Limit;
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
-use wasmtime::{Engine, Store};
+use wasmtime::{CallHook, Engine, Store};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
@@ -116,7 +116,10 @@ impl State {
         store.set_max_component_handles((limits.handles as usize).saturating_add(OWN_HANDLES));
         store.fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS))?;
         // The host's work costs no fuel, so a guest that lives on host calls would seldom yield.
-        store.call_hook(|store, _| store.data().check_limits());
+        store.call_hook(|store, transition| match transition {
+            CallHook::CallingHost => store.data().check_limits(),
+            _ => Ok(()),
+        });
         Ok(store)
     }
 

@@ -10,7 +10,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 const MOST_ENTRIES: usize = 64;
 
-pub(super) struct Cache {
+#[derive(Default)]
+pub(crate) struct Cache {
     folder: Option<PathBuf>,
 }
 

@@ -40,6 +40,8 @@ pub fn compile_if_asked() {
 
 fn serve(bounds: impl Iterator<Item = u64>) -> anyhow::Result<()> {
     let bounds = [Resource::Data, Resource::Cpu].into_iter().zip(bounds);
+    // Other systems refuse a bound on memory, or do not keep it.
+    let bounds = bounds.skip(usize::from(!cfg!(target_os = "linux")));
     for (resource, most) in bounds.chain([(Resource::Core, 0)]) {
         let most = Some(getrlimit(resource).maximum.map_or(most, |allowed| allowed.min(most)));
         setrlimit(resource, Rlimit { current: most, maximum: most })?;

@@ -14,7 +14,7 @@ use wasmtime::{Config, Engine, WasmBacktraceDetails, WasmFeatures};
 
 use crate::Confinement;
 use crate::ledger::lock;
-use cache::Cache;
+pub(crate) use cache::Cache;
 pub use child::compile_if_asked;
 pub use source::Source;
 pub(crate) use source::Wasm;
@@ -51,12 +51,12 @@ fn engine() -> wasmtime::Result<Engine> {
 }
 
 impl Compiler {
-    pub fn new() -> anyhow::Result<Self> {
+    pub fn new(cache: Cache) -> anyhow::Result<Self> {
         let engine = engine()?;
         let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
         let flavour = hasher.finish();
-        Ok(Compiler { engine, flavour, cache: Cache::locate(), loaded: Mutex::default() })
+        Ok(Compiler { engine, flavour, cache, loaded: Mutex::default() })
     }
 
     pub fn engine(&self) -> &Engine {

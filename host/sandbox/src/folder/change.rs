@@ -122,6 +122,8 @@ impl Folder {
         self.require_free_for_a_file(&to)?;
 
         let moved = self.open_to_read(&from)?;
+        // The content must be on disk before the name is, or a power cut could leave neither.
+        moved.sync_data()?;
         let parent = to.path.parent().unwrap_or(Path::new(""));
         match &to.found {
             Some(old) if old.is_dir() => return Err(ErrorCode::IsDirectory.into()),
@@ -132,8 +134,6 @@ impl Folder {
             None if is_temporary(&from.path) => replace::open_up(&moved, &self.root, parent)?,
             None => {}
         }
-        // The content must be on disk before the name is, or a power cut could leave neither.
-        moved.sync_all()?;
         self.root.rename(&from.path, &self.root, &to.path)?;
         self.temporaries.remove(&from.path);
         if let Some(old) = &to.found {

@@ -7,6 +7,7 @@
 
 mod bindings;
 mod change;
+mod descriptors;
 mod protected;
 mod quota;
 mod replace;

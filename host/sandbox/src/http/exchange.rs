@@ -161,7 +161,7 @@ impl Exchange {
                 Ok(answer) => pace::wait_after(answer.status, &answer.headers, repeats),
                 Err(failure) => failure.may_pass().then(|| pace::backoff(repeats)),
             };
-            // A longer wait is left to the guest, whose `try-again` does not count as a call's time.
+            // A longer wait is left to the guest, whose `try-again` is not a call's time.
             let left = self.deadline.saturating_duration_since(Instant::now());
             let left = left.saturating_sub(started.elapsed() + GUEST_TIME);
             match wait.filter(|wait| self.is_safe() && repeats < route.retries() && *wait < left) {
