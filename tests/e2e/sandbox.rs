@@ -69,8 +69,10 @@ fn a_planted_token_reaches_the_server_and_nothing_else() {
     let web = web.unwrap();
     let (url, secret) = (web.url(), "{ env = \"API_TOKEN\" }");
     let lines = format!(
-        "allow.http = [{{ url = \"{url}\", bearer = {secret}, query = {{ name = \"key\", value = {secret} }} }}]\n\
-         params.act = [\"http GET {url}/echo\", \"http GET {url}/refuse\", \"environment\", \"http POST {url}/\"]"
+        "allow.http = [{{ url = \"{url}\", bearer = {secret}, \
+         query = {{ name = \"key\", value = {secret} }} }}]\n\
+         params.act = [\"http GET {url}/echo\", \"http GET {url}/refuse\", \
+         \"environment\", \"http POST {url}/\"]"
     );
     let project = with_hostile(&hostile_system("api", &lines));
 
@@ -101,7 +103,8 @@ fn a_rotated_token_is_saved_by_a_dry_run_and_only_sealed() {
     let issuer = Web::start(None, |request| {
         let number = request.number;
         let next = format!(
-            r#"{{"access_token": "{TOKEN}-a{number}", "refresh_token": "{TOKEN}-r{}", "expires_in": 0}}"#,
+            r#"{{"access_token": "{TOKEN}-a{number}", "refresh_token": "{TOKEN}-r{}",
+                "expires_in": 0}}"#,
             number + 1
         );
         let is_due = request.body.ends_with(&format!("{TOKEN}-r{number}"));
@@ -214,6 +217,18 @@ fn the_cache_and_other_systems_secrets_are_out_of_reach() {
     assert_eq!(found, ["", "failed", "failed", "open"]);
     assert_eq!(fs::read_dir(project.path("cache/compiled")).unwrap().count(), 1);
     project.esa("runs 1").says("read token, which no grant exposes");
+}
+
+#[test]
+fn an_adapter_is_found_from_its_configuration_and_held_to_its_pin() {
+    let project = Project::empty();
+    project.write("sub/hostile.wasm", esa_builtin::HOSTILE);
+    project.write("sub/esa.toml", hostile_system("calm", "# pin"));
+    let pin = &project.esa("inspect calm --json --config sub/esa.toml").json()["sha256"];
+    project.edit("sub/esa.toml", "# pin", &format!("sha256 = {pin}"));
+    project.esa("sync --config sub/esa.toml").exits(0);
+    project.write("sub/hostile.wasm", esa_builtin::ADAPTERS[0].wasm);
+    project.esa("sync --config sub/esa.toml").exits(2).says("is not the pinned file");
 }
 
 #[test]

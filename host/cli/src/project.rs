@@ -107,7 +107,7 @@ impl Project {
         let System { name, adapter, sha256, .. } = system;
         if is_path(adapter) {
             return Ok(Source::File {
-                path: self.config.folder().join(adapter),
+                path: adapter.into(),
                 sha256: sha256.clone(),
             });
         }

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use esa_config::Config;
 use esa_conform::Report;
-use esa_conform::contract::{self, Options};
+use esa_conform::contract::{self, Options, Subject};
 use esa_model::adapter::Access;
+use esa_model::grants::Grants;
 use esa_model::mapping::System;
 use esa_model::setting::SettingError;
 use esa_sync::{parameters, survey};
@@ -129,6 +130,10 @@ fn on_system(
             }
         }
     }
-    let (source, confinement) = (project.source(&system)?, project.confinement(&system)?);
-    contract::check(project.sandbox()?, &source, confinement, &options)
+    let bare = System { allow: Grants::default(), ..system.clone() };
+    let (granted, ungranted) = (&ready.prepared, &project.ready(&bare)?.prepared);
+    Ok(contract::run(
+        &Subject { system: name, granted, ungranted, limits: &system.limits },
+        &options,
+    ))
 }
