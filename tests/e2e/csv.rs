@@ -229,7 +229,7 @@ fn a_read_only_grant_names_the_setting_and_loses_no_edit() {
 
     project.edit("esa.toml", "\"pull\"", "\"both\"");
     project.execute("UPDATE people SET label = 'x'");
-    assert_ne!(project.esa("sync").says("allow.dir.write").code, 0);
+    project.esa("sync").exits(2).says("write = true");
     project.edit("esa.toml", "write = false", "write = true");
     assert_eq!(project.sync(), "pulled.created=1 pushed.updated=1");
     assert_eq!(project.read(FILE), "id,label\n1,x\n2,b\n");

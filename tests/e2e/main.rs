@@ -6,6 +6,7 @@ mod cycle;
 mod deletions;
 mod drift;
 mod existing_tables;
+mod csv;
 mod harness;
 mod limits;
 mod sandbox;
