@@ -96,7 +96,9 @@ pub fn run_modes() -> Result<RunModes> {
         RunMode::SyncActions => RunModes::SYNC_ACTIONS,
         RunMode::ExternalTriggered => RunModes::EXTERNAL_TRIGGERED,
     };
-    Ok(params::all("run_modes")?.into_iter().map(flag).collect())
+    let modes: RunModes = params::all("run_modes")?.into_iter().map(flag).collect();
+    // The host may ask before it has handed over any parameter.
+    Ok(if modes.is_empty() { RunModes::all() } else { modes })
 }
 
 pub fn parameters(language: Language) -> Vec<Parameter> {
