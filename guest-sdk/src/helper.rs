@@ -10,7 +10,7 @@ pub use crate::bindings::helper_api::{IdOrder, Level};
 pub(crate) use crate::testing::stand_in as host;
 use crate::{Error, Result};
 
-fn refused(call: &str, subject: &str, error: HelperError) -> Error {
+pub(crate) fn refused(call: &str, subject: &str, error: HelperError) -> Error {
     let reason = match &error {
         HelperError::NotMapped => "it is not mapped, or no run is under way",
         HelperError::QuotaExceeded(reason) | HelperError::Failed(reason) => reason,

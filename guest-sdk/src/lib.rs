@@ -55,6 +55,8 @@ pub mod tcp;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 mod value;
+#[cfg(target_arch = "wasm32")]
+pub mod xref;
 
 pub use adapter::{Adapter, read_and_merge};
 pub use batch::{Batch, Write};

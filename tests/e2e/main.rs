@@ -2,13 +2,14 @@
 
 mod commands;
 mod conform;
+mod csv;
 mod cycle;
 mod deletions;
 mod drift;
 mod existing_tables;
-mod csv;
 mod harness;
 mod limits;
+mod references;
 mod sandbox;
 mod several_systems;
 mod two_way;

@@ -1,5 +1,8 @@
 //! Several systems on one table, and pools.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
 use crate::harness::{Project, csv_system};
 
 const BOTH: &str = "direction = \"both\"\ndeletes = \"propagate\"";
@@ -94,4 +97,34 @@ fn a_pools_flags_are_guarded_and_a_rejected_one_is_not_asked_again() {
     project.esa("deletes reject --all").exits(0);
     assert_eq!([project.sync(), project.sync()], ["", ""]);
     assert_eq!(state(&project), "2|0 1|0 2|0 NULL|1");
+}
+
+#[test]
+fn a_stalled_system_does_not_hold_up_one_on_other_tables() {
+    let stalled = "[systems.slow]\nadapter = \"slow.wasm\"\nparams.act = [\"sleep\"]\n[systems.slow.tables.things]\ndirection = \"pull\"\n";
+    let project = Project::new(&(stalled.to_owned() + &csv_system("a", BOTH)));
+    project.write("slow.wasm", esa_builtin::HOSTILE);
+    project.write("a/people.csv", "id\n1\n");
+    let mut sync = project.command("sync").stdout(Stdio::piped()).spawn().unwrap();
+    let first = BufReader::new(sync.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    sync.kill().unwrap();
+    sync.wait().unwrap();
+    assert!(first.starts_with("a: ok"), "{first}");
+}
+
+#[test]
+fn systems_whose_tables_refer_to_each_other_run_in_their_order() {
+    let parents = csv_system("a", "direction = \"pull\"\nfields = { id = \"id\" }");
+    let children = csv_system(
+        "b",
+        "structure = \"people\"\ndirection = \"pull\"\nfields = { parent = \"id\" }",
+    );
+    let project = Project::new(&(parents + &children.replace(".people]", ".children]")));
+    project.execute("CREATE TABLE people (id TEXT PRIMARY KEY); CREATE TABLE children (pk INTEGER PRIMARY KEY, parent REFERENCES people)");
+    project.write(
+        "a/people.csv",
+        (1..=5000).fold("id\n".to_owned(), |text, id| text + &format!("{id}\n")),
+    );
+    project.write("b/people.csv", "id\n5000\n");
+    assert_eq!(project.sync(), "pulled.created=5001");
 }

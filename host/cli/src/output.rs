@@ -1,5 +1,6 @@
 //! Everything that is printed passes through here, so that no value or name can steer a terminal.
 
+use std::borrow::Cow;
 use std::io::Write;
 
 use esa_sandbox::printable;
@@ -18,8 +19,16 @@ pub fn warn(text: &str) {
 }
 
 pub fn json(document: &impl Serialize) {
-    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
-    let _ = serde_json::to_writer_pretty(&mut out, document).map(|()| writeln!(out));
+    let text = serde_json::to_string_pretty(document).unwrap_or_default();
+    if matches!(printable(&text), Cow::Borrowed(_)) {
+        return say(&text);
+    }
+    // JSON lets some characters stand that a terminal obeys.
+    let escape = |c: char| match printable(c.encode_utf8(&mut [0; 4])) {
+        Cow::Borrowed(plain) => plain.to_owned(),
+        Cow::Owned(_) => format!("\\u{:04x}", u32::from(c)),
+    };
+    say(&text.chars().map(escape).collect::<String>());
 }
 
 /// A text on one line, so that it cannot pass for other output.

@@ -1,11 +1,20 @@
 //! A progress bar on standard error. It is drawn only on a terminal.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use esa_sync::Observer;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::output;
+
+/// Systems that run side by side have a bar each.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Keeps the bars out of the way of `print`.
+pub fn between_bars(print: impl FnOnce()) {
+    BARS.suspend(print);
+}
 
 pub struct Progress(ProgressBar);
 
@@ -17,7 +26,9 @@ fn style(template: &str) -> ProgressStyle {
 
 impl Progress {
     pub fn new() -> Self {
-        Progress(ProgressBar::no_length())
+        Progress(
+            BARS.add(ProgressBar::no_length().with_finish(indicatif::ProgressFinish::AndClear)),
+        )
     }
 
     /// Takes the bar off the screen until the next stage.
@@ -29,7 +40,7 @@ impl Progress {
 
 impl Observer for Progress {
     fn waiting(&self, name: &str) {
-        self.0.suspend(|| output::warn(&format!("waiting for another run on `{name}` to finish")));
+        between_bars(|| output::warn(&format!("waiting for another run on `{name}` to finish")));
     }
 
     fn stage(&self, system: &str, table: &str, doing: &str) {

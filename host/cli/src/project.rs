@@ -106,10 +106,7 @@ impl Project {
     pub fn source(&self, system: &System) -> Result<Source, SettingError> {
         let System { name, adapter, sha256, .. } = system;
         if is_path(adapter) {
-            return Ok(Source::File {
-                path: adapter.into(),
-                sha256: sha256.clone(),
-            });
+            return Ok(Source::File { path: adapter.into(), sha256: sha256.clone() });
         }
         let builtins = esa_builtin::ADAPTERS.iter();
         let wrong = |key, message| SettingError::new(&["systems", name, key], message);

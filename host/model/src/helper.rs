@@ -2,6 +2,7 @@
 //! handles `log` itself, with the guest's other output.
 
 use crate::metadata::ParameterValue;
+use crate::reference::{Answer, Service};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum HelperError {
@@ -31,5 +32,7 @@ pub trait HelperApi: Send + Sync {
     fn known_ids(&self, structure: &str, after: Option<&str>, limit: u32) -> Help<Vec<String>>;
     fn get_state(&self, key: &str) -> Option<Vec<u8>>;
     fn set_state(&self, key: String, value: Option<Vec<u8>>) -> Help<()>;
+    /// All nine cross-reference and latch services.
+    fn cross_reference(&self, object: &str, service: Service) -> Help<Answer>;
     fn progress(&self, done: u64, total: Option<u64>);
 }

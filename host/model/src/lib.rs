@@ -14,6 +14,7 @@ pub mod names;
 pub mod notes;
 pub mod page;
 pub mod record;
+pub mod reference;
 pub mod report;
 pub mod setting;
 pub mod state;

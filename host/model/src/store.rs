@@ -10,6 +10,7 @@ use crate::change::{Change, LoadBatch, Outcome};
 use crate::link::{Key, Link, LinkNo, Row, Side};
 use crate::notes::Reversal;
 use crate::record::Micros;
+use crate::reference::References;
 use crate::report::{RunId, RunReport};
 use crate::state::{MappingState, SystemState};
 use crate::table::{Layout, TableInfo};
@@ -75,6 +76,7 @@ pub trait Store: Send + Sync {
     /// Forgets the system's runs that started before `runs`, and what undo needs of those before `undo`.
     fn prune(&self, lease: &Lease, runs: Micros, undo: Micros) -> Result<()>;
 
+    fn references(&self) -> Arc<dyn References>;
     fn shelf(&self) -> Result<Box<dyn Shelf>>;
 }
 

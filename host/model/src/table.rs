@@ -15,6 +15,8 @@ pub struct TableInfo {
     pub key: Vec<String>,
     /// The database numbers new rows, and may give a deleted row's number again.
     pub reuses_keys: bool,
+    /// No foreign key or trigger ties it to other tables.
+    pub stands_alone: bool,
 }
 
 impl TableInfo {

@@ -1,6 +1,7 @@
 //! Passes a guest's `helper-api` calls to the sync core, which scopes them to the calling system.
 
 use esa_model::helper::{Help, HelperError, IdOrder};
+use esa_model::reference::Service;
 use wasmtime::Result;
 
 use crate::encode;
@@ -63,6 +64,54 @@ impl helper_api::Host for State {
 
     fn set_state(&mut self, key: String, value: Option<Vec<u8>>) -> Answer<()> {
         ask(|| self.helper.set_state(key, value))
+    }
+
+    fn create_xref(&mut self, object: String, id: String, key: Option<String>) -> Answer<String> {
+        ask(|| {
+            self.helper
+                .cross_reference(&object, Service::Create { id, key })
+                .map(|answer| answer.text.unwrap_or_default())
+        })
+    }
+
+    fn insert_xref(&mut self, object: String, id: String, key: String) -> Answer<()> {
+        ask(|| self.helper.cross_reference(&object, Service::Insert { id, key }).map(drop))
+    }
+
+    fn get_canonical_key(&mut self, object: String, id: String) -> Answer<Option<String>> {
+        ask(|| {
+            self.helper.cross_reference(&object, Service::KeyOf { id }).map(|answer| answer.text)
+        })
+    }
+
+    fn get_native_id(&mut self, object: String, key: String) -> Answer<Option<String>> {
+        ask(|| {
+            self.helper.cross_reference(&object, Service::IdOf { key }).map(|answer| answer.text)
+        })
+    }
+
+    fn delete_xref(&mut self, object: String, key: String) -> Answer<()> {
+        ask(|| self.helper.cross_reference(&object, Service::Delete { key }).map(drop))
+    }
+
+    fn delete_by_object(&mut self, object: String) -> Answer<()> {
+        ask(|| self.helper.cross_reference(&object, Service::DeleteAll).map(drop))
+    }
+
+    fn close_latch(&mut self, object: String, key: String) -> Answer<()> {
+        ask(|| self.helper.cross_reference(&object, Service::CloseLatch { key }).map(drop))
+    }
+
+    fn open_latch(&mut self, object: String, key: String) -> Answer<()> {
+        ask(|| self.helper.cross_reference(&object, Service::OpenLatch { key }).map(drop))
+    }
+
+    fn is_latch_closed(&mut self, object: String, key: String) -> Answer<bool> {
+        ask(|| {
+            self.helper
+                .cross_reference(&object, Service::IsLatchClosed { key })
+                .map(|answer| answer.closed)
+        })
     }
 
     fn log(&mut self, level: helper_api::Level, message: String) -> Result<()> {

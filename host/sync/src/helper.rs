@@ -3,16 +3,20 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use esa_model::adapter::Access;
 use esa_model::helper::{Help, HelperApi, HelperError, IdOrder};
 use esa_model::metadata::ParameterValue;
+use esa_model::names::fold;
+use esa_model::reference::{Answer, Declined, References, Service};
 use esa_model::store::Links;
 
-use crate::job::Observer;
+use crate::job::{Job, Observer};
 use crate::parameters::Parameters;
 
 const STATE_QUOTA: usize = 1 << 20;
 /// For the IDs that wait to be read.
 const NOTICE_QUOTA: usize = 32 << 20;
+const REFERENCE_QUOTA: u32 = 100_000;
 const MOST_KNOWN_IDS: u32 = 10_000;
 
 /// What an adapter has said about one mapping's structure.
@@ -38,11 +42,17 @@ struct Inner {
     state: BTreeMap<String, Vec<u8>>,
     state_bytes: usize,
     wants_run: bool,
+    reference_changes: u32,
 }
 
 pub struct Helper {
     inner: Mutex<Inner>,
     observer: Arc<dyn Observer>,
+    references: Arc<dyn References>,
+    system: String,
+    /// Each configured table, by its folded name, and whether it is pushed from.
+    pushed: HashMap<String, bool>,
+    access: Access,
 }
 
 fn entry_size(key: &str, value: &[u8]) -> usize {
@@ -54,10 +64,26 @@ fn id_size(id: &str) -> usize {
     id.len() + size_of::<String>()
 }
 
+/// The cause may name tables and paths, which are none of the adapter's business.
+fn withhold(error: anyhow::Error) -> HelperError {
+    tracing::error!("a HelperApi call failed: {error:#}");
+    HelperError::Failed("the database failed".into())
+}
+
 impl Helper {
-    pub fn new(state: BTreeMap<String, Vec<u8>>, observer: Arc<dyn Observer>) -> Self {
+    pub fn new(job: &Job, state: BTreeMap<String, Vec<u8>>, access: Access) -> Self {
         let state_bytes = state.iter().map(|(key, value)| entry_size(key, value)).sum();
-        Helper { inner: Mutex::new(Inner { state, state_bytes, ..Inner::default() }), observer }
+        let tables = job.system.tables.iter();
+        Helper {
+            inner: Mutex::new(Inner { state, state_bytes, ..Inner::default() }),
+            observer: job.observer.clone(),
+            references: job.store.references(),
+            system: job.system.name.clone(),
+            pushed: tables
+                .map(|(table, mapping)| (fold(table), mapping.direction.pushes()))
+                .collect(),
+            access,
+        }
     }
 
     fn inner(&self) -> MutexGuard<'_, Inner> {
@@ -146,11 +172,7 @@ impl HelperApi for Helper {
         mapped.peek().ok_or(HelperError::NotMapped)?;
         let mut ids = Vec::new();
         for links in mapped.filter_map(|mapped| mapped.links.as_ref()) {
-            // The cause may name tables and paths, which are none of the adapter's business.
-            ids.extend(links.ids(after, limit).map_err(|error| {
-                tracing::error!("known-ids failed: {error:#}");
-                HelperError::Failed("the database could not be read".into())
-            })?);
+            ids.extend(links.ids(after, limit).map_err(withhold)?);
         }
         ids.sort();
         ids.dedup();
@@ -175,6 +197,41 @@ impl HelperApi for Helper {
             None => inner.state.remove(&key),
         };
         Ok(())
+    }
+
+    fn cross_reference(&self, object: &str, service: Service) -> Help<Answer> {
+        let refuse = |why: &str| Err(HelperError::Failed(why.into()));
+        match (self.pushed.get(&fold(object)), &service) {
+            // Its keys are not this system's to see.
+            (Some(false), _) => return Err(HelperError::NotMapped),
+            (Some(true), Service::Create { key: None, .. }) => {
+                return refuse("a row's key has to be given");
+            }
+            (_, service) if service.writes() && self.access == Access::ReadOnly => {
+                return refuse("a dry run changes nothing");
+            }
+            (_, service) if service.writes() => {
+                let mut inner = self.inner();
+                inner.reference_changes += 1;
+                if inner.reference_changes > REFERENCE_QUOTA {
+                    let quota = "a run may change 100,000 cross-references and latches";
+                    return Err(HelperError::QuotaExceeded(quota.into()));
+                }
+            }
+            _ => {}
+        }
+        // A mapping that has left the configuration keeps its links until it is detached.
+        if !self.pushed.contains_key(&fold(object))
+            && self.references.is_mapped(&self.system, object).map_err(withhold)?
+        {
+            return Err(HelperError::NotMapped);
+        }
+        self.references.serve(&self.system, object, &service).map_err(|error| {
+            match error.downcast() {
+                Ok(Declined(why)) => HelperError::Failed(why),
+                Err(error) => withhold(error),
+            }
+        })
     }
 
     fn progress(&self, done: u64, total: Option<u64>) {

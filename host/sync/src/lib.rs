@@ -7,6 +7,7 @@ pub mod attention;
 mod bind;
 mod cycle;
 mod execute;
+mod groups;
 mod helper;
 mod job;
 pub mod parameters;
@@ -19,6 +20,7 @@ pub mod survey;
 mod ticket;
 mod together;
 
+pub use groups::independent_groups;
 pub use job::{Job, Observer, Options, Silent};
 pub use run::{Run, run};
 pub use together::{Pool, sync};

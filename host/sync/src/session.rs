@@ -49,7 +49,7 @@ pub struct Ending {
 
 impl<'a> Session<'a> {
     pub fn launch(job: &Job<'a>, state: &SystemState, access: Access) -> Result<Self> {
-        let helper = Arc::new(Helper::new(state.saved.clone(), job.observer.clone()));
+        let helper = Arc::new(Helper::new(job, state.saved.clone(), access));
         Ok(Session {
             name: &job.system.name,
             limits: &job.system.limits,
@@ -69,7 +69,7 @@ impl<'a> Session<'a> {
             match call(&mut *self.adapter) {
                 Err(CallError::TryAgain { message, after }) => {
                     let wait = after.unwrap_or(FIRST_BACKOFF * (1 << (attempt.min(ATTEMPTS) - 1)));
- let most = if wait.is_zero() { ATTEMPTS_WITHOUT_WAIT } else { ATTEMPTS };
+                    let most = if wait.is_zero() { ATTEMPTS_WITHOUT_WAIT } else { ATTEMPTS };
                     waited += wait;
                     let why = match waited > self.limits.delay_timeout {
                         true => self.limits.exceeded(Limit::DelayTimeout, self.name),
@@ -132,11 +132,20 @@ impl<'a> Session<'a> {
 
     /// Hands the parameters over if they are right. Answers with those that the adapter declares,
     /// what is wrong with the configured ones, and the run modes that it allows.
-    pub fn requirements(&mut self, job: &Job) -> Result<(Vec<Parameter>, Option<SettingError>, Vec<RunMode>)> {
+    pub fn requirements(
+        &mut self,
+        job: &Job,
+    ) -> Result<(Vec<Parameter>, Option<SettingError>, Vec<RunMode>)> {
         let locale = self.locale;
-        let declared = self.may("read the adapter's parameters", |a| a.get_parameters_meta(locale))?;
-        let wrong = parameters::resolve(job, &declared).map(|all| self.helper.set_parameters(all)).err();
-        Ok((declared, wrong, self.must("read the adapter's run modes", |a| a.get_allowed_run_modes())?))
+        let declared =
+            self.may("read the adapter's parameters", |a| a.get_parameters_meta(locale))?;
+        let wrong =
+            parameters::resolve(job, &declared).map(|all| self.helper.set_parameters(all)).err();
+        Ok((
+            declared,
+            wrong,
+            self.must("read the adapter's run modes", |a| a.get_allowed_run_modes())?,
+        ))
     }
 
     /// Like [`Session::requirements`], where wrong parameters are an error.

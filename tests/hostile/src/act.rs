@@ -80,6 +80,17 @@ fn helper(call: &[&str], count: u64) -> Outcome {
         ["notice-changed", structure, _] => done(helper_api::notice_changed(structure, &ids())?),
         ["get-state", key] => format!("{:?}", helper_api::get_state(key).map(|state| state.len())),
         ["set-state", key, _] => done(helper_api::set_state(key, Some(&vec![1; count as usize]))?),
+        ["create-xref", object, id, key] => helper_api::create_xref(object, id, Some(key))?,
+        ["insert-xref", object, id, key] => done(helper_api::insert_xref(object, id, key)?),
+        ["get-canonical-key", object, id] => {
+            format!("{:?}", helper_api::get_canonical_key(object, id)?)
+        }
+        ["get-native-id", object, key] => format!("{:?}", helper_api::get_native_id(object, key)?),
+        ["delete-xref", object, key] => done(helper_api::delete_xref(object, key)?),
+        ["delete-by-object", object] => done(helper_api::delete_by_object(object)?),
+        ["close-latch", object, key] => done(helper_api::close_latch(object, key)?),
+        ["open-latch", object, key] => done(helper_api::open_latch(object, key)?),
+        ["is-latch-closed", object, key] => helper_api::is_latch_closed(object, key)?.to_string(),
         _ => return Err(format!("no such call: {call:?}").into()),
     })
 }

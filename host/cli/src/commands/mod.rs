@@ -7,6 +7,8 @@ mod conform;
 mod detach;
 mod init;
 mod inspect;
+mod references;
+mod running;
 mod runs;
 mod status;
 mod summary;
@@ -38,6 +40,12 @@ pub enum Command {
     Deletes(attention::DeleteArgs),
     /// Take back what a run changed
     Undo(sync::UndoArgs),
+    /// Make, look up and delete cross-references
+    #[command(subcommand)]
+    Xref(references::Xref),
+    /// Close, open and test latches
+    #[command(subcommand)]
+    Latch(references::Latch),
     /// Remove a system's triggers and bookkeeping, and leave the data
     Detach(detach::Args),
     /// Show what an adapter imports, asks for and offers
@@ -59,6 +67,8 @@ impl Command {
             Command::Failures(args) => attention::failures(global, args),
             Command::Deletes(args) => attention::deletes(global, args),
             Command::Undo(args) => sync::undo(global, args),
+            Command::Xref(command) => references::xref(global, command),
+            Command::Latch(command) => references::latch(global, command),
             Command::Detach(args) => detach::run(global, args),
             Command::Inspect(args) => inspect::run(global, args),
             Command::Conform(args) => conform::run(global, args),

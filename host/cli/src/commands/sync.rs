@@ -1,20 +1,14 @@
 //! `esa sync` and `esa undo`
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use esa_model::adapter::Access;
-use esa_model::mapping::System;
 use esa_model::names::suggest;
-use esa_model::report::{RunId, RunReport, RunStatus};
-use esa_model::setting::SettingError;
-use esa_sync::{Job, Options, Run};
-use serde_json::json;
+use esa_model::report::RunId;
+use esa_sync::Options;
 
-use super::summary;
-use crate::progress::Progress;
+use super::running;
 use crate::project::{Project, usage};
-use crate::{Exit, Global, output};
+use crate::{Exit, Global};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,7 +58,7 @@ pub fn run(global: &Global, args: Args) -> Result<Exit> {
         }
     }
     let options = Options { dry_run, full, force, confirm, ..Options::default() };
-    sync(global, &project, project.systems(&systems)?, options)
+    running::run(global, &project, project.systems(&systems)?, options)
 }
 
 pub fn undo(global: &Global, UndoArgs { run, dry_run }: UndoArgs) -> Result<Exit> {
@@ -83,75 +77,10 @@ pub fn undo(global: &Global, UndoArgs { run, dry_run }: UndoArgs) -> Result<Exit
     // The others run only if the undo leaves them something to push.
     let mut systems = vec![project.system(&past.system)?];
     systems.extend(project.config.systems.values().filter(|system| system.name != past.system));
-    sync(global, &project, systems, Options { dry_run, undo: Some(run), ..Options::default() })
-}
-
-fn sync(
-    global: &Global,
-    project: &Project,
-    systems: Vec<&System>,
-    options: Options,
-) -> Result<Exit> {
-    let progress = Arc::new(Progress::new());
-    let (mut exit, mut reports) = (Exit::Ok, Vec::new());
-    let mut finished = |run: &Run| {
-        progress.clear();
-        let located = run.setting.as_ref().map(|setting| project.config.locate(setting));
-        exit = exit.max(match (run.report.status, &located) {
-            (_, Some(_)) => Exit::Misconfigured,
-            (RunStatus::Failed, None) => Exit::Failed,
-            _ => Exit::Ok,
-        });
-        if !global.json {
-            summary::show(&RunReport { error: None, ..run.report.clone() });
-        }
-        if let Some(error) = located.map(|located| located.to_string()).or(run.report.error.clone())
-        {
-            output::warn(&format!("error: {}: {error}", run.report.system));
-        }
-        reports.push(RunReport {
-            progress_report: None,
-            detailed_report: None,
-            ..run.report.clone()
-        });
-    };
-
-    // A system that cannot even start does not keep the others from running.
-    let mut ready = Vec::new();
-    for (index, system) in systems.iter().enumerate() {
-        match project.ready(system) {
-            Ok(one) => ready.push(one),
-            Err(error) if systems.len() == 1 && error.is::<SettingError>() => return Err(error),
-            Err(error) if index == 0 && options.undo.is_some() => return Err(error),
-            Err(error) => finished(&Run::failed(system, &options, error)),
-        }
-    }
-    if !ready.is_empty() {
-        let store = project.store(options.access())?;
-        let jobs: Vec<Job> = ready
-            .iter()
-            .map(|one| Job { observer: progress.clone(), ..one.job(&*store) })
-            .collect();
-        let config = &project.config;
-        let members = |pool: &esa_config::Pool| {
-            pool.systems.iter().filter_map(|name| config.systems.get(name)).collect()
-        };
-        let pools: Vec<esa_sync::Pool> = config.pools.values().map(members).collect();
-        esa_sync::sync(
-            &jobs,
-            &pools,
-            &Options { retention: config.retention, ..options },
-            &mut finished,
-        );
-    }
-
-    // A later run of a system may have settled what an earlier one left.
-    let last = |system: &&System| reports.iter().rev().find(|report| report.system == system.name);
-    if systems.iter().filter_map(last).any(|report| report.status == RunStatus::Attention) {
-        exit = exit.max(Exit::Attention);
-    }
-    if global.json {
-        output::json(&json!({"runs": reports}));
-    }
-    Ok(exit)
+    running::run(
+        global,
+        &project,
+        systems,
+        Options { dry_run, undo: Some(run), ..Options::default() },
+    )
 }

@@ -53,7 +53,13 @@ pub fn describe_in(conn: &Connection, schema: &str, name: &str) -> Result<Option
     );
 
     let mut table = Table {
-        info: TableInfo { name, columns: Vec::new(), key: Vec::new(), reuses_keys: false },
+        info: TableInfo {
+            name,
+            columns: Vec::new(),
+            key: Vec::new(),
+            reuses_keys: false,
+            stands_alone: false,
+        },
         affinities: Vec::new(),
         key: Vec::new(),
         key_is_rowid: false,
@@ -72,6 +78,14 @@ pub fn describe_in(conn: &Connection, schema: &str, name: &str) -> Result<Option
              WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE AND name NOT GLOB 'esa_*'",
         )?
         .exists([&table.info.name])?;
+    // A trigger on any table may write to this one.
+    table.info.stands_alone = !definition.contains("REFERENCES")
+        && !conn
+            .prepare(
+                "SELECT 1 FROM sqlite_schema WHERE name NOT GLOB 'esa_*' AND instr(upper(sql), upper(?))
+                     AND (type = 'trigger' OR instr(upper(sql), 'REFERENCES'))",
+            )?
+            .exists([&table.info.name])?;
     Ok(Some(table))
 }
 

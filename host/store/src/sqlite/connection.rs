@@ -128,7 +128,7 @@ fn configure(conn: &Connection, access: Access) -> Result<()> {
 }
 
 fn has_schema(conn: &Connection) -> Result<bool> {
-    if !conn.table_exists(Some("main"), "esa_format")? {
+    if !conn.prepare("SELECT 1 FROM main.sqlite_schema WHERE name = 'esa_format'")?.exists([])? {
         return Ok(false);
     }
     let version: i64 = conn.query_row("SELECT version FROM esa_format", [], |row| row.get(0))?;

@@ -87,6 +87,13 @@ impl LinkTable {
         self.first(&mut *conn.prepare_cached(&sql)?, &key.0)
     }
 
+    pub fn with_id(&self, conn: &Connection, id: &str) -> Result<Option<Link>> {
+        self.first(
+            &mut *conn.prepare_cached(&format!("{} WHERE l.id = ?", self.select))?,
+            &[id.into()],
+        )
+    }
+
     /// The key that a link has now; none at all if there is no such link.
     pub fn key_of(&self, conn: &Connection, no: LinkNo) -> Result<Option<Option<Key>>> {
         let mut select = conn.prepare_cached(&self.select_key)?;

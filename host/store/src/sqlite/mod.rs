@@ -11,6 +11,7 @@ mod load;
 mod mapped;
 mod mappings;
 mod open;
+mod references;
 mod rows;
 mod runs;
 mod sql;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use esa_model::adapter::Access;
 use esa_model::record::Micros;
+use esa_model::reference::References;
 use esa_model::report::{RunId, RunReport};
 use esa_model::state::{MappingState, SystemState};
 use esa_model::store::{Lease, Links, Load, Mapped, Shelf, Store, StoredMapping};
@@ -120,6 +122,10 @@ impl Store for SqliteStore {
 
     fn prune(&self, lease: &Lease, runs: Micros, undo: Micros) -> Result<()> {
         self.session(Some(lease)).write(|conn| runs::prune(conn, &lease.system, runs, undo))
+    }
+
+    fn references(&self) -> Arc<dyn References> {
+        Arc::new(references::SqliteReferences(self.db.clone()))
     }
 
     fn shelf(&self) -> Result<Box<dyn Shelf>> {

@@ -14,11 +14,15 @@ use super::mapped::MappedTable;
 use super::mappings::{self, Tables};
 use super::rows::RowTable;
 use super::sql::quote;
-use super::{capture, values};
+use super::{capture, references, values};
 
 pub fn open(session: Session, layout: &Layout, state: &MappingState) -> Result<MappedTable> {
     let (tables, table) = match session.can_write() {
-        true => session.write(|conn| ready(conn, layout, state))?,
+        true => session.write(|conn| {
+            let (tables, table) = ready(conn, layout, state)?;
+            references::adopt(conn, &session.db, &tables, &layout.system, &layout.table)?;
+            Ok((tables, table))
+        })?,
         false => session.db.read(|conn| stand_in(conn, layout))?,
     };
     Ok(MappedTable { links: LinkTable::new(session, tables), rows: RowTable::new(table, layout) })

@@ -47,6 +47,16 @@ CREATE TABLE main.esa_history (
 );
 CREATE INDEX main.esa_history_by_run ON esa_history (run, mapping);
 
+-- Cross-references of applications and objects that no mapping names.
+CREATE TABLE main.esa_xrefs (
+    object      TEXT NOT NULL COLLATE NOCASE,
+    application TEXT NOT NULL,
+    key         TEXT NOT NULL,
+    id          TEXT NOT NULL,
+    PRIMARY KEY (object, application, key),
+    UNIQUE (object, application, id)
+) WITHOUT ROWID;
+
 -- A latch is closed while it has a row.
 CREATE TABLE main.esa_latches (
     application TEXT NOT NULL,

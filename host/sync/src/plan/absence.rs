@@ -1,10 +1,11 @@
 //! What becomes of one half of a pair when the other has been deleted.
 
 use esa_model::change::{Fate, RowWrite};
-use esa_model::fingerprint::Print;
+use esa_model::fingerprint::{Baseline, Print};
 use esa_model::link::{Row, Side, Standing};
 use esa_model::mapping::{ConflictPolicy, Deletes, Direction};
 use esa_model::notes::{Conflict, ConflictKind, Incoming, Operation, Reversal, Risk, Sent};
+use esa_model::record::Problem;
 use esa_model::value::{Owned, Value};
 
 use super::{Decided, Draft, NeedsRead};
@@ -24,6 +25,11 @@ impl Draft<'_> {
     pub(super) fn record_went(&mut self, row: &Row) -> Decided {
         let mapping = &self.rules.mapping;
         self.link.digest = None;
+        if self.link.baseline == Baseline::default() && self.link.id.is_some() {
+            // They were never seen together, so this is a mistake and no deletion.
+            self.stall(Problem::new("the system has no such record; `esa xref delete` unpairs the row"));
+            return Ok(());
+        }
         let contest = self.contest(Side::Local, |draft, index| Some(draft.local(row, index)));
         let approved = match contest {
             Contest::Open => return Ok(()),
