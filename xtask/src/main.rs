@@ -1,1 +1,32 @@
-fn main() {}
+//! The project's chores: `cargo xtask demo`, `test`, `simulate` and `bench`.
+
+mod bench;
+mod demo;
+mod tools;
+
+use anyhow::{Result, bail};
+
+use crate::tools::{cargo, run};
+
+const USAGE: &str = "cargo xtask demo       build esa, and show it at work on examples/contacts
+cargo xtask test       run every test
+cargo xtask simulate   [HISTORIES]   check many more random histories than the tests do
+cargo xtask bench      [--records N] [--runs N] [--peers sling,ingestr,dlt|none]";
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+        ["demo"] => demo::run(&tools::build_for_tests()?),
+        ["test"] => {
+            run(cargo()?.args(["test", "--workspace", "--locked", "--no-fail-fast"]))?;
+            demo::run(&tools::build_for_tests()?)
+        }
+        ["simulate", histories @ ..] if histories.len() <= 1 => {
+            let histories = histories.first().unwrap_or(&"100000");
+            let test = ["test", "--release", "--locked", "--package", "esa-simulation"];
+            run(cargo()?.args(test).env("ESA_SIM_SEEDS", histories))
+        }
+        ["bench", options @ ..] => bench::run(options),
+        _ => bail!("usage:\n{USAGE}"),
+    }
+}
