@@ -118,3 +118,15 @@ fn a_database_of_a_later_format_is_refused_untouched() {
     project.execute("UPDATE esa_format SET version = 2");
     project.esa("sync").exits(1).says("use a newer esa");
 }
+
+#[test]
+fn a_heading_may_be_spelled_with_spaces_or_underscores() {
+    let project = Project::csv(
+        "direction = \"both\"\ntypes.last_seen = \"date\"",
+        "id,Last Seen\n1,31.1.2027\n",
+    );
+    assert_eq!(project.sync(), "pulled.created=1");
+    project.edit(FILE, "Last Seen", "last-seen");
+    assert_eq!(project.sync(), "");
+    assert_eq!(project.rows("SELECT last_seen FROM people"), ["2027-01-31"]);
+}

@@ -5,13 +5,30 @@ pub fn fold(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
-/// The item called `wanted` exactly, or else the only one that is called so loosely.
+fn only<'a, T>(
+    items: &'a [T],
+    name: impl Fn(&T) -> &str,
+    wanted: &str,
+    plain: fn(&str) -> String,
+) -> Option<&'a T> {
+    let wanted = plain(wanted);
+    let mut same = items.iter().filter(|item| plain(name(item)) == wanted);
+    same.next().filter(|_| same.next().is_none())
+}
+
+/// The item called `wanted` exactly, or else the only one that is but for case and padding.
 pub fn find<'a, T>(items: &'a [T], name: impl Fn(&T) -> &str, wanted: &str) -> Option<&'a T> {
-    items.iter().find(|item| name(item) == wanted).or_else(|| {
-        let wanted = fold(wanted);
-        let mut loose = items.iter().filter(|item| fold(name(item)) == wanted);
-        loose.next().filter(|_| loose.next().is_none())
-    })
+    items.iter().find(|item| name(item) == wanted).or_else(|| only(items, name, wanted, fold))
+}
+
+/// Like [`find`], and failing that, `first_name` finds the heading `First Name`.
+pub fn find_heading<'a, T>(
+    items: &'a [T],
+    name: impl Fn(&T) -> &str,
+    wanted: &str,
+) -> Option<&'a T> {
+    find(items, &name, wanted)
+        .or_else(|| only(items, name, wanted, |name| fold(name).replace([' ', '-', '_'], "")))
 }
 
 /// The end of a message about the unknown name `wanted`: the nearest name, or those there are.
