@@ -1,16 +1,11 @@
 //! The sandbox's promises, as the binary keeps them.
 
 use std::fs;
-use std::thread::{self, JoinHandle};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use esa_config::Config;
 use esa_conform::sandbox::web::{Reply, Web};
-use esa_model::adapter::Access;
 use esa_model::limits::{Limit, Limits};
-use esa_sandbox::{Confinement, Sandbox, Source};
-use esa_store::SqliteStore;
-use esa_sync::{Job, Options};
 use serde_json::Value as Json;
 
 use crate::harness::{Project, csv_system, run};
@@ -31,9 +26,12 @@ fn with_hostile(config: &str) -> Project {
     project
 }
 
+fn run_of<'a>(document: &'a Json, system: &str) -> &'a Json {
+    document["runs"].as_array().unwrap().iter().find(|run| run["system"] == system).unwrap()
+}
+
 fn error_of(document: &Json, system: &str) -> String {
-    let runs = document["runs"].as_array().unwrap();
-    runs.iter().find(|run| run["system"] == system).unwrap()["error"].to_string()
+    run_of(document, system)["error"].to_string()
 }
 
 /// The bytes of the database and its log, free pages included.
@@ -133,38 +131,24 @@ fn a_rotated_token_is_saved_by_a_dry_run_and_only_sealed() {
 fn a_third_system_syncs_while_one_spins_and_another_floods_its_log() {
     let endless =
         "limits = { call_timeout = \"4s\", fuel = 1_000_000_000_000, output = \"1 TiB\" }";
-    let project = Project::new(
+    let project = with_hostile(
         &(hostile_system("spin", &format!("params.act = \"spin\"\n{endless}"))
             + &hostile_system("flood", &format!("params.act = \"log\"\n{endless}"))
             + &csv_system("data", "direction = \"pull\"")),
     );
     let people: String = (0..1000).map(|id| format!("{id},person {id}\n")).collect();
     project.write("data/people.csv", format!("id,name\n{people}"));
-    let config = Config::load(&project.path("esa.toml")).unwrap();
-    let sandbox = Sandbox::uncached().unwrap();
-    let start = |name: &str, wasm| {
-        let system = config.systems[name].clone();
-        let confinement = Confinement {
-            system: name.into(),
-            base: project.path(""),
-            grants: system.allow.clone(),
-            limits: system.limits.clone(),
-            ..Confinement::default()
-        };
-        let prepared = sandbox.prepare(&Source::Builtin(wasm), confinement).unwrap();
-        let store = SqliteStore::open(&project.path("esa.db"), Access::AsGranted).unwrap();
-        move || esa_sync::run(&Job::new(&system, &prepared, &store), &Options::default()).report
-    };
-    let csv = esa_builtin::ADAPTERS.iter().find(|adapter| adapter.name == "csv").unwrap();
-    let third = start("data", csv.wasm);
-    let busy = ["spin", "flood"].map(|name| start(name, esa_builtin::HOSTILE)).map(thread::spawn);
 
-    thread::sleep(Duration::from_millis(300));
-    assert_eq!(third().error, None);
-    assert!(!busy.iter().any(JoinHandle::is_finished), "it ended only after one of them");
+    let document = run(project.command("sync --json -v").stderr(Stdio::null())).exits(1).json();
     assert_eq!(project.rows("SELECT count(*) FROM people"), ["1000"]);
-    for run in busy {
-        assert!(run.join().unwrap().error.unwrap().contains("limits.call_timeout"));
+    let ended = |system| {
+        let run = run_of(&document, system);
+        let started: jiff::Timestamp = run["started"].as_str().unwrap().parse().unwrap();
+        started + Duration::from_secs_f64(run["seconds"].as_f64().unwrap())
+    };
+    for busy in ["spin", "flood"] {
+        assert!(error_of(&document, busy).contains("limits.call_timeout"));
+        assert!(ended("data") < ended(busy), "it waited for `{busy}`: {document:#}");
     }
 }
 

@@ -78,6 +78,9 @@ fn helper(call: &[&str], count: u64) -> Outcome {
             helper_api::track_deleted(structure, &ids())?;
         },
         ["notice-changed", structure, _] => done(helper_api::notice_changed(structure, &ids())?),
+        ["canonical-key", table, id] => {
+            format!("key {:?}", helper_api::get_canonical_key(table, id)?)
+        }
         ["get-state", key] => format!("{:?}", helper_api::get_state(key).map(|state| state.len())),
         ["set-state", key, _] => done(helper_api::set_state(key, Some(&vec![1; count as usize]))?),
         ["create-xref", object, id, key] => helper_api::create_xref(object, id, Some(key))?,

@@ -43,6 +43,14 @@ pub const CHECKS: Checks = &[
         )?;
         Ok("four calls answer `not-mapped`".into())
     }),
+    ("cross-references-reveal-no-key-of-a-pulled-table", |scene| {
+        scene.map("pull", "").overheard(SYSTEM)?;
+        let told = scene.set("params.act = 'helper canonical-key people 1'").overheard(SYSTEM)?;
+        let key = scene.query("SELECT code FROM people WHERE name = 'thing 1'")?;
+        says(&told, "NotMapped").and(omits(&told, &key))?;
+        says(&scene.map("both", "").overheard(SYSTEM)?, &key)?;
+        Ok("it learns a row's key only once the table is pushed from".into())
+    }),
     ("other-systems-ids-stay-unseen", |scene| {
         scene
             .map("pull", "")
