@@ -9,12 +9,17 @@ use esa_model::adapter::Access;
 use esa_model::store::Lease;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
 
+use super::write_back::WriteBack;
+
+pub const CACHE_KIB: i64 = 8192;
 const FORMAT: i64 = 1;
 const SCHEMA: &str = include_str!("schema.sql");
 /// How long an application may hold its write lock before a run gives up.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Db {
+    /// Started by the first large write. It is dropped first, so that ours is the last connection.
+    write_back: Mutex<Option<WriteBack>>,
     conn: Mutex<Connection>,
     pub path: PathBuf,
     access: Access,
@@ -22,6 +27,7 @@ pub struct Db {
 
 impl Db {
     pub fn open(path: &Path, access: Access) -> Result<Db> {
+        super::unchecked::start_library();
         let open = || {
             // Read-write even to read, since a read-only connection leaves `-wal` files behind.
             let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
@@ -35,7 +41,7 @@ impl Db {
             configure(&conn, access)?;
             // Leases go beside the real file, whichever link leads to it.
             let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-            let db = Db { conn: Mutex::new(conn), path, access };
+            let db = Db { write_back: Mutex::default(), conn: Mutex::new(conn), path, access };
             db.ensure_schema()?;
             anyhow::Ok(db)
         };
@@ -101,13 +107,9 @@ fn transact<T>(
 fn configure(conn: &Connection, access: Access) -> Result<()> {
     conn.busy_timeout(BUSY_TIMEOUT)?;
     conn.set_prepared_statement_cache_capacity(128);
-    // The page size takes effect only in a new file. The thread helps to sort for a new index.
-    conn.execute_batch(
-        "PRAGMA page_size = 16384;
-         PRAGMA cache_size = -8192;
-         PRAGMA threads = 1;
-         PRAGMA foreign_keys = ON;",
-    )?;
+    conn.pragma_update(None, "cache_size", -CACHE_KIB)?;
+    // The thread helps to sort for a new index.
+    conn.execute_batch("PRAGMA threads = 1; PRAGMA foreign_keys = ON;")?;
     if access == Access::ReadOnly {
         return Ok(());
     }
@@ -161,6 +163,29 @@ impl Session {
 
     pub fn write_durably<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.db.write_durably(|conn| self.check_fence(conn).and_then(|()| work(conn)))
+    }
+
+    /// Like [`Session::write`], for one of many batches of `rows`.
+    pub fn write_batch<T>(
+        &self,
+        rows: usize,
+        work: impl FnOnce(&Connection) -> Result<T>,
+    ) -> Result<T> {
+        const LARGE: usize = 500;
+        if rows < LARGE {
+            return self.write(work);
+        }
+        let mut write_back = self.db.write_back.lock().unwrap_or_else(PoisonError::into_inner);
+        let write_back = match &mut *write_back {
+            Some(started) => started,
+            none => none.insert(WriteBack::start(&self.db.path)?),
+        };
+        let conn = self.db.lock();
+        write_back.around(&conn, || {
+            transact(&conn, rusqlite::TransactionBehavior::Immediate, |conn| {
+                self.check_fence(conn).and_then(|()| work(conn))
+            })
+        })
     }
 
     fn check_fence(&self, conn: &Connection) -> Result<()> {

@@ -12,12 +12,12 @@ use esa_model::state::MappingState;
 use esa_model::store::{Load, Loaded};
 use esa_model::table::{Layout, OWN_KEY};
 use esa_model::value::Value;
-use rusqlite::{Connection, ErrorCode, Statement};
+use rusqlite::{Connection, ErrorCode};
 
-use super::connection::Session;
+use super::connection::{CACHE_KIB, Session};
 use super::mappings::{self, Tables};
 use super::sql::{join, placeholders, quote};
-use super::values::bind;
+use super::unchecked::execute_borrowing;
 use super::{capture, history, open};
 
 /// More parameters to a statement stop paying for themselves.
@@ -74,20 +74,26 @@ impl FirstLoad {
     }
 }
 
-/// Inserts `count` rows of `width` values, many to a statement. `fill` binds one row at an offset.
-fn insert_many(
+/// Inserts `count` rows of `width` values, many to a statement. `value` takes a row and a column.
+fn insert_many<'a>(
     conn: &Connection,
     (into, tuple): (&str, &str),
     (count, width): (usize, usize),
-    fill: impl Fn(&mut Statement, usize, usize) -> rusqlite::Result<()>,
+    value: impl Fn(usize, usize) -> Value<'a>,
 ) -> Result<()> {
     let mut row = 0;
     for size in [(PARAMETERS / width).max(1), 1] {
-        let sql = format!("INSERT INTO {into} VALUES {}", vec![tuple; size].join(", "));
+        if count - row < size {
+            continue;
+        }
+        let mut insert = conn.prepare_cached(&format!(
+            "INSERT INTO {into} VALUES {}",
+            vec![tuple; size].join(", ")
+        ))?;
         while count - row >= size {
-            let mut insert = conn.prepare_cached(&sql)?;
-            (0..size).try_for_each(|i| fill(&mut insert, i * width, row + i))?;
-            insert.raw_execute()?;
+            let cells =
+                (row..row + size).flat_map(|row| (0..width).map(move |column| (row, column)));
+            execute_borrowing(&mut insert, cells.map(|(row, column)| value(row, column)))?;
             row += size;
         }
     }
@@ -101,18 +107,22 @@ impl Load for FirstLoad {
         let columns = join(&self.layout.columns, ", ", |_, column| quote(&column.name));
         let rows = format!("{} ({columns})", self.tables.hidden());
         let links = format!("{} (standing, digest, id, k0, baseline)", self.tables.links);
-        self.session.write(|conn| {
+        self.session.write_batch(count, |conn| {
             let tuple = format!("({})", placeholders(width));
-            insert_many(conn, (&rows, &tuple), (count, width), |insert, offset, row| {
-                (0..width)
-                    .try_for_each(|i| bind(insert, offset + i, &batch.cells.get(row * width + i)))
+            insert_many(conn, (&rows, &tuple), (count, width), |row, column| {
+                batch.cells.get(row * width + column)
             })?;
-            insert_many(conn, (&links, "(0, ?, ?, ?, ?)"), (count, 4), |insert, offset, row| {
-                bind(insert, offset, &Value::Int(batch.digests[row] as i64))?;
-                bind(insert, offset + 1, &batch.ids.get(row).into())?;
-                bind(insert, offset + 2, &Value::Int(number(row) as i64))?;
-                bind(insert, offset + 3, &Value::Bytes(batch.baselines.get(row).into()))
-            })?;
+            insert_many(
+                conn,
+                (&links, "(0, ?, ?, ?, ?)"),
+                (count, 4),
+                |row, column| match column {
+                    0 => Value::Int(batch.digests[row] as i64),
+                    1 => batch.ids.get(row).into(),
+                    2 => Value::Int(number(row) as i64),
+                    _ => Value::Bytes(batch.baselines.get(row).into()),
+                },
+            )?;
             let reversals: Vec<(LinkNo, Reversal)> = (batch.undo_digests.iter().enumerate())
                 .map(|(row, &digest)| (number(row), Reversal::Remove { side: Side::Local, digest }))
                 .collect();
@@ -128,6 +138,10 @@ impl Load for FirstLoad {
         twin: &mut dyn FnMut(&str) -> Result<()>,
     ) -> Result<Loaded> {
         let FirstLoad { tables, layout, .. } = &*self;
+        // Each sorting thread takes as much memory as the cache may, and sorts no faster for it.
+        let cache =
+            |kibibytes: i64| self.session.db.lock().pragma_update(None, "cache_size", -kibibytes);
+        cache(CACHE_KIB / 4)?;
         let removed = self.session.write(|conn| {
             let mut removed = 0;
             match tables.index_ids(conn, "main") {
@@ -150,7 +164,9 @@ impl Load for FirstLoad {
             capture::install(conn, tables, &open::described(conn, &layout.table)?)?;
             mappings::save_state(conn, tables, state)?;
             Ok(removed)
-        })?;
+        });
+        cache(CACHE_KIB)?;
+        let removed = removed?;
         self.finished = true;
         Ok(Loaded { rows: self.rows - removed })
     }

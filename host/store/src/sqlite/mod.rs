@@ -16,7 +16,9 @@ mod rows;
 mod runs;
 mod sql;
 mod tokens;
+mod unchecked;
 mod values;
+mod write_back;
 
 use std::path::Path;
 use std::sync::Arc;
