@@ -171,7 +171,7 @@ impl Session {
         rows: usize,
         work: impl FnOnce(&Connection) -> Result<T>,
     ) -> Result<T> {
-        const LARGE: usize = 500;
+        const LARGE: usize = 200;
         if rows < LARGE {
             return self.write(work);
         }

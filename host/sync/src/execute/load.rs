@@ -11,7 +11,7 @@ use super::{Executor, Note};
 use crate::plan::{Item, Remote};
 use crate::ticket::{Ticket, Tickets};
 
-pub const BATCH_ITEMS: usize = 2000;
+pub const BATCH_ITEMS: usize = 500;
 /// For the rows of a batch, and again for its records.
 const BATCH_BYTES: usize = 4 << 20;
 
@@ -45,9 +45,12 @@ impl Executor<'_, '_> {
                 continue;
             }
             weight += self.complete(ticket, &mut item)?;
-            if let Some(link) =
-                partner.filter(|link| link.key.is_none() && item.only_side() == Some(Side::Local))
-            {
+            if let Some((link, identity)) = partner.filter(|(link, _)| link.key.is_none()) {
+                // The row has changed since it was matched, or its key belongs to another row.
+                if item.only_side() != Some(Side::Local) || item.identity(&self.rules) != identity {
+                    (self.unfinished, self.wants_listing) = (true, true);
+                    continue;
+                }
                 let mut other = Item { link, ..Item::default() };
                 weight += self.hear(&mut other)?;
                 if !matches!(other.remote, Remote::Absent) {
@@ -99,14 +102,17 @@ impl Executor<'_, '_> {
         Ok(tickets.iter().map(link).collect())
     }
 
-    /// For each ticket, the link of the record that it was matched to.
-    fn partners_of(&self, tickets: &[Ticket]) -> Result<Vec<Option<Link>>> {
-        let mut partners = Vec::new();
+    /// For each ticket, the link of the record that it was matched to, and its identity then.
+    fn partners_of(&self, tickets: &[Ticket]) -> Result<Vec<Option<(Link, u64)>>> {
+        let (mut partners, mut identities) = (Vec::new(), Vec::new());
         for ticket in tickets.iter().filter(|ticket| self.matched.contains(**ticket)) {
-            let bits = self.noted(Note::Partner, &ticket.to_bits().to_be_bytes())?;
-            partners.push(Ticket::from_bits(bits.context("a match has gone from its shelf")?));
+            let noted = self.noted(Note::Partner, &ticket.to_bits().to_be_bytes())?;
+            let (bits, identity) = noted.context("a match has gone from its shelf")?;
+            partners.push(Ticket::from_bits(bits));
+            identities.push(identity);
         }
-        let mut links = self.links_of(&partners)?.into_iter();
+        let links = self.links_of(&partners)?.into_iter().zip(identities);
+        let mut links = links.map(|(link, identity)| Some((link?, identity)));
         Ok(tickets
             .iter()
             .map(|ticket| self.matched.contains(*ticket).then(|| links.next()?).flatten())
@@ -122,6 +128,7 @@ impl Executor<'_, '_> {
             let at: Option<i64> = self.noted(Note::EditedAt, &ticket.to_bits().to_be_bytes())?;
             item.edited_at = at.map(|at| at.saturating_add(self.session.shift.unwrap_or(0)));
         }
+        item.searched = self.searched;
         item.latched |= self.latched.contains(ticket);
         item.ambiguous = self.ambiguous.contains(ticket);
         item.unclaimed = self.pool.unclaimed.as_ref().map(|unclaimed| unclaimed.contains(ticket));
