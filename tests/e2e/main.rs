@@ -9,6 +9,7 @@ mod drift;
 mod existing_tables;
 mod harness;
 mod limits;
+mod manual;
 mod references;
 mod sandbox;
 mod several_systems;

@@ -34,6 +34,8 @@ pub fn begin(conn: &Connection, report: &RunReport) -> Result<RunId> {
         let error = Some("the run was interrupted".to_owned());
         save(conn, &RunReport { status: RunStatus::Failed, error, ..dead })?;
     }
+    // Nor will a first load that it left be finished.
+    super::mappings::remove_where(conn, "system = ? AND state IS NULL", &[&report.system])?;
     conn.execute(
         "INSERT INTO esa_runs (system, started, report) VALUES (?, ?, ?)",
         (&report.system, report.started.as_microsecond(), serde_json::to_string(report)?),
