@@ -1,5 +1,7 @@
 //! What an administrator allows an adapter to reach: the `allow` table of a system.
 
+mod spelling;
+
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,6 +10,7 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, value::MapAccessDeserializer};
 
 use crate::limits::Period;
+pub use spelling::{amended, quoted};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table with `dir`, `http` or `tcp`")]
@@ -46,27 +49,7 @@ pub struct DirGrant {
     pub files: Option<Vec<String>>,
 }
 
-/// As the configuration would spell it.
-impl fmt::Display for DirGrant {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{{ path = {}", quoted(&self.path.to_string_lossy()))?;
-        if self.write {
-            f.write_str(", write = true")?;
-        }
-        if let Some(files) = &self.files {
-            let files: Vec<String> = files.iter().map(|pattern| quoted(pattern)).collect();
-            write!(f, ", files = [{}]", files.join(", "))?;
-        }
-        f.write_str(" }")
-    }
-}
-
-/// A TOML string. JSON's escapes are all valid in one.
-pub fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table such as { url = \"https://example.com/api/\" }")]
 pub struct HttpGrant {
     /// An origin and a path prefix.
@@ -170,7 +153,7 @@ impl TryFrom<String> for Rate {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table such as { address = \"example.com:636\" }")]
 pub struct TcpGrant {
     /// A host and a port.

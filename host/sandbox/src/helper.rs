@@ -1,12 +1,13 @@
 //! Passes a guest's `helper-api` calls to the sync core, which scopes them to the calling system.
 
 use esa_model::helper::{Help, HelperError, IdOrder};
+use esa_model::page::Malformed;
 use esa_model::reference::Service;
 use wasmtime::Result;
 
-use crate::encode;
 use crate::state::State;
 use crate::wit::{self, helper_api, metadata::ParameterValue};
+use crate::{decode, encode};
 
 type Answer<T> = Result<std::result::Result<T, helper_api::HelperError>>;
 
@@ -17,6 +18,11 @@ fn ask<T>(question: impl FnOnce() -> Help<T>) -> Answer<T> {
         HelperError::QuotaExceeded(why) => helper_api::HelperError::QuotaExceeded(why),
         HelperError::Failed(why) => helper_api::HelperError::Failed(why),
     }))
+}
+
+/// The host keeps these as it keeps the IDs of a page.
+fn checked(ids: Vec<String>) -> Help<Vec<String>> {
+    decode::record::ids(ids).map_err(|Malformed(why)| HelperError::Failed(why))
 }
 
 impl wit::types::Host for State {}
@@ -42,11 +48,11 @@ impl helper_api::Host for State {
     }
 
     fn track_deleted(&mut self, structure: String, ids: Vec<String>) -> Answer<()> {
-        ask(|| self.helper.track_deleted(&structure, ids))
+        ask(|| self.helper.track_deleted(&structure, checked(ids)?))
     }
 
     fn notice_changed(&mut self, structure: String, ids: Vec<String>) -> Answer<()> {
-        ask(|| self.helper.notice_changed(&structure, ids))
+        ask(|| self.helper.notice_changed(&structure, checked(ids)?))
     }
 
     fn known_ids(

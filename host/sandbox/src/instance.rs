@@ -1,5 +1,6 @@
 //! Drives one instance: gives each call its fuel and deadline, and says why an instance stopped.
 
+use std::sync::{Arc, Once};
 use std::time::Instant;
 
 use esa_model::adapter::{Call, CallError, Usage};
@@ -8,17 +9,28 @@ use esa_model::page::Malformed;
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Store, Trap};
 
+use crate::ledger::Ledger;
+use crate::secrets::REDACTED;
 use crate::state::State;
 use crate::{Sandbox, decode, text, wit};
 
+/// Opens what the host adds to an adapter's error, which is for the administrator alone.
+const ASIDE: &str = " (esa: ";
+
+/// An error as its adapter may hear it again.
+pub(crate) fn without_aside(message: &str) -> &str {
+    message.split_once(ASIDE).map_or(message, |(own, _)| own)
+}
+
 pub(crate) struct Instance {
     exports: wit::Adapter,
+    ledger: Arc<Ledger>,
     /// None once stopped: dropping it frees the guest's memory, files and connections.
     meter: Option<Meter>,
     /// Why it stopped, and what it had spent by then.
     end: (String, Usage),
-    /// What the host added to the latest error, for the administrator alone.
-    pub aside: String,
+    /// That data was redacted is said once in a run. The denials have the places.
+    warning: Once,
 }
 
 /// A store, with the account of what has run in it.
@@ -32,13 +44,20 @@ struct Meter {
 
 impl Instance {
     pub fn start(sandbox: Sandbox, linked: &wit::AdapterPre<State>, state: State) -> Call<Self> {
-        let run_deadline = Instant::now() + state.ledger.limits().run_timeout;
+        let ledger = state.ledger.clone();
+        let run_deadline = Instant::now() + ledger.limits().run_timeout;
         let store = state.into_store(linked.engine());
         let store = store.map_err(|error| CallError::Stopped(format!("{error:#}")))?;
         let mut meter = Meter { store, sandbox, run_deadline, calls: 0, fuel: 0 };
         let exports = meter.run(async |store| linked.instantiate_async(store).await);
         let exports = exports.map_err(|why| CallError::Stopped(format!("at its start, {why}")))?;
-        Ok(Instance { exports, meter: Some(meter), end: Default::default(), aside: String::new() })
+        Ok(Instance {
+            exports,
+            ledger,
+            meter: Some(meter),
+            end: Default::default(),
+            warning: Once::new(),
+        })
     }
 
     /// Makes one call, and checks and converts its answer.
@@ -63,26 +82,31 @@ impl Instance {
             })
         });
         let fuel = meter.fuel - fuel_before;
-        let ledger = meter.store.data().ledger.clone();
 
         let mut answer = answer.unwrap_or_else(|why| {
             self.end = (format!("in {method}, {why}"), self.spent());
             self.meter = None;
             Err(CallError::Stopped(self.end.0.clone()))
         });
-        let cause = ledger.take_cause();
+        let cause = self.ledger.take_cause();
         if let Some(message) = answer.as_mut().err().and_then(message_of) {
             // A guest sees only "denied" or "refused", so the host adds what it knows.
-            self.aside = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
-            *message = ledger.revealed.hide(std::mem::take(message)) + &self.aside;
+            self.conceal(message);
+            message.extend(cause.map(|cause| format!("{ASIDE}{cause})")));
+        }
+        if self.ledger.has_redacted() {
+            let system = self.ledger.confinement.system.as_str();
+            self.warning.call_once(|| {
+                tracing::warn!(system, "a credential in a server's data became {REDACTED}");
+            });
         }
         tracing::trace!(target: "esa::call", method, structure, fuel, outcome = outcome(&answer));
         answer
     }
 
-    /// An adapter's report without the secrets that it was given.
-    pub fn discreet(&self, report: Option<String>) -> Option<String> {
-        Some(self.meter.as_ref()?.store.data().ledger.revealed.hide(report?))
+    /// Takes the secrets that the adapter was given out of a text of its own.
+    pub fn conceal(&self, text: &mut String) {
+        *text = self.ledger.revealed.hide(std::mem::take(text));
     }
 
     pub fn spent(&self) -> Usage {
@@ -110,6 +134,10 @@ impl Meter {
             true => (call_deadline, Limit::CallTimeout),
             false => (self.run_deadline, Limit::RunTimeout),
         };
+        // A short call that never calls the host gives neither the timer nor the hook a turn.
+        if Instant::now() >= self.run_deadline {
+            return Err(self.store.data().ledger.confinement.exceeded(Limit::RunTimeout));
+        }
         self.store.data_mut().set_deadline(deadline, time_limit);
 
         let store = &mut self.store;
@@ -154,7 +182,7 @@ fn crash(trap: &wasmtime::Error, last_words: Option<String>) -> String {
     }
 }
 
-fn message_of(error: &mut CallError) -> Option<&mut String> {
+pub(crate) fn message_of(error: &mut CallError) -> Option<&mut String> {
     match error {
         CallError::RecordFailed(problem) => Some(&mut problem.message),
         CallError::TryAgain { message, .. }

@@ -8,12 +8,21 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use esa_model::adapter::Denial;
 use esa_model::limits::{Limit, Limits, Period};
 
-use crate::secrets::{Secret, Secrets};
+use crate::secrets::{REDACTED, Secret, Secrets};
 use crate::{Confinement, text};
 
 /// Further denials are counted together, so that the list cannot be made to grow.
 const DISTINCT_DENIALS: usize = 50;
 const DENIAL_LENGTH: usize = 400;
+/// The line repeats all grants of its kind, and is of no use if it is cut.
+const REMEDY_LENGTH: usize = 16 * 1024;
+
+const REDACTION: &str = "see a credential in the answer to";
+
+/// Whether a denial stands for what a server sent, and for nothing that the adapter tried.
+pub fn is_redaction(denial: &Denial) -> bool {
+    denial.attempt.starts_with(REDACTION)
+}
 
 /// None of this crate's locks guards a state that a panic could leave half changed.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -33,6 +42,7 @@ struct Entries {
     requests: BTreeMap<String, u64>,
     denials: Vec<Denial>,
     cause: Option<String>,
+    has_redacted: bool,
 }
 
 impl Ledger {
@@ -60,8 +70,8 @@ impl Ledger {
 
     /// Records a refusal, with the line of this system's table that would allow it.
     pub fn deny(&self, attempt: &str, remedy: Option<String>) {
-        let attempt = self.tidy(attempt);
-        let remedy = remedy.map(|line| self.tidy(&line));
+        let attempt = self.tidy(attempt, DENIAL_LENGTH);
+        let remedy = remedy.map(|line| self.tidy(&line, REMEDY_LENGTH));
         let mut entries = lock(&self.entries);
         entries.cause = Some(match &remedy {
             Some(line) => format!(
@@ -83,6 +93,16 @@ impl Ledger {
         }
     }
 
+    /// Records that the answer to a request may have lost data with a credential.
+    pub fn note_redaction(&self, request: &str) {
+        self.deny(&format!("{REDACTION} {request}, where {REDACTED} stands for it"), None);
+        lock(&self.entries).has_redacted = true;
+    }
+
+    pub fn has_redacted(&self) -> bool {
+        lock(&self.entries).has_redacted
+    }
+
     pub fn deny_more_time(&self, waiting_for: &str) {
         let (timeout, key) = (self.limits().request_timeout, Limit::RequestTimeout.key());
         let line = format!("limits.{key} = \"{}\"", Period(timeout * 2));
@@ -91,7 +111,7 @@ impl Ledger {
 
     /// Notes why a request failed, in more words than the guest can be told.
     pub fn explain(&self, cause: &str) {
-        let cause = self.tidy(cause);
+        let cause = self.tidy(cause, DENIAL_LENGTH);
         tracing::debug!(system = self.confinement.system, "{cause}");
         lock(&self.entries).cause = Some(cause);
     }
@@ -101,8 +121,8 @@ impl Ledger {
         lock(&self.entries).cause.take()
     }
 
-    fn tidy(&self, text: &str) -> String {
-        text::one_line(&self.revealed.hide(text::excerpt(text, 16 * DENIAL_LENGTH)), DENIAL_LENGTH)
+    fn tidy(&self, text: &str, most: usize) -> String {
+        text::one_line(&self.revealed.hide(text::excerpt(text, 16 * most)), most)
     }
 
     /// Counts a request or a connection that is about to be made under a grant.

@@ -30,6 +30,7 @@ use std::sync::Arc;
 pub use compile::{Source, compile_if_asked};
 pub use confinement::Confinement;
 pub use describe::{describe_grants, describe_imports};
+pub use ledger::is_redaction;
 pub use network::address::Resolver;
 pub use prepared::Prepared;
 pub use secrets::read_secret;

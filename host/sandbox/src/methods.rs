@@ -6,7 +6,7 @@ use esa_model::page::{Cursor, DataPage, Page, Query};
 use esa_model::record::{Micros, NamedValue, NewRecord, Record, Revision};
 
 use crate::decode::{self, metadata, page, record};
-use crate::instance::Instance;
+use crate::instance::{Instance, message_of, without_aside};
 use crate::{encode, wit};
 
 /// `call!(self, "wit-name" [of structure], export(arguments), check of the answer)`
@@ -22,6 +22,18 @@ macro_rules! call {
             $check,
         )
     };
+}
+
+/// Texts inside an answer are stored and shown just as an error's is.
+impl Instance {
+    fn conceal_rejects(&self, page: &mut Page) {
+        page.rejects.iter_mut().for_each(|reject| self.conceal(&mut reject.problem.message));
+    }
+
+    fn discreet(&self, mut report: Option<String>) -> Option<String> {
+        report.iter_mut().for_each(|report| self.conceal(report));
+        report
+    }
 }
 
 impl Adapter for Instance {
@@ -63,7 +75,7 @@ impl Adapter for Instance {
     }
 
     fn sync_error_notify(&mut self, message: &str) -> Call<()> {
-        let message = &message.replace(&self.aside, "");
+        let message = without_aside(message);
         self.call(
             "sync-error-notify",
             None,
@@ -101,8 +113,10 @@ impl Adapter for Instance {
     }
 
     fn get_modified(&mut self, query: &Query) -> Call<Option<Page>> {
-        call!(self, "get-modified" of &query.structure,
-            call_get_modified(&encode::query(query)), |whole| whole.map(page::records).transpose())
+        let mut whole = call!(self, "get-modified" of &query.structure,
+            call_get_modified(&encode::query(query)), |it| it.map(page::records).transpose())?;
+        whole.iter_mut().for_each(|page| self.conceal_rejects(page));
+        Ok(whole)
     }
 
     fn get_modified_paged(&mut self, query: &Query) -> Call<Cursor> {
@@ -121,7 +135,12 @@ impl Adapter for Instance {
     }
 
     fn read_data_page(&mut self, cursor: &str, index: u32) -> Call<DataPage> {
-        call!(self, "read-data-page", call_read_data_page(cursor, index), page::data_page)
+        let mut page =
+            call!(self, "read-data-page", call_read_data_page(cursor, index), page::data_page)?;
+        if let DataPage::Records(page) = &mut page {
+            self.conceal_rejects(page);
+        }
+        Ok(page)
     }
 
     fn lease_cursor(&mut self, cursor: &str) -> Call<()> {
@@ -141,8 +160,11 @@ impl Adapter for Instance {
     }
 
     fn read_many(&mut self, structure: &str, ids: &[String]) -> Call<Vec<Call<Record>>> {
-        call!(self, "read-many" of structure,
-            call_read_many(structure, ids), |answers| decode::many(answers, ids.len()))
+        let mut answers = call!(self, "read-many" of structure,
+            call_read_many(structure, ids), |answers| decode::many(answers, ids.len()))?;
+        let errors = answers.iter_mut().filter_map(|answer| answer.as_mut().err());
+        errors.filter_map(message_of).for_each(|message| self.conceal(message));
+        Ok(answers)
     }
 
     fn choose_id(&mut self, structure: &str, values: &[NamedValue]) -> Call<Option<String>> {

@@ -20,6 +20,8 @@ const MOST_TOKENS: usize = 32;
 
 pub(crate) const URL_COMPONENT: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+const AS_IN_JAVASCRIPT: &AsciiSet =
+    &URL_COMPONENT.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')');
 
 /// The secret itself, without the line break that ends a file. Files are relative to `base`.
 pub fn read_secret(reference: &SecretRef, base: &Path) -> Result<String, String> {
@@ -48,8 +50,9 @@ pub(crate) struct Secret {
 }
 
 impl Secret {
-    pub fn new(lead: impl Into<String>, value: impl Into<String>) -> Self {
-        Secret { lead: lead.into(), value: value.into() }
+    /// Servers trim what they read, and so repeat a secret without the spaces that came with it.
+    pub fn new(lead: impl Into<String>, value: impl AsRef<str>) -> Self {
+        Secret { lead: lead.into(), value: value.as_ref().trim().into() }
     }
 }
 
@@ -103,29 +106,46 @@ impl Secrets {
 /// Finds secrets in the spellings that a server might repeat them in.
 pub(crate) struct Finder {
     automaton: AhoCorasick,
-    /// For each pattern: whether it is a short secret alone, which may as well be a word of data.
-    is_short: Vec<bool>,
+    /// What a match of each pattern is, unless a lead stands before it.
+    kinds: Vec<Found>,
+    leads: Vec<String>,
+}
+
+/// How a secret turned up, by how likely it was data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Found {
+    /// After its lead, as in an echo of the request.
+    AsSent,
+    Alone,
+    /// Alone, and so short that it may be any word.
+    AsAWord,
 }
 
 pub(crate) struct Redacted {
     pub bytes: Vec<u8>,
-    /// Whether some of what was taken out may have been data.
-    pub is_doubtful: bool,
+    /// Of all that was taken out, what was most likely data.
+    pub found: Found,
 }
 
 impl Finder {
     fn new<'a>(secrets: impl Iterator<Item = &'a Secret>) -> Self {
-        let (mut patterns, mut is_short) = (Vec::new(), Vec::new());
-        let mut add = |spellings: Vec<Vec<u8>>, short| {
-            is_short.extend(spellings.iter().map(|_| short));
+        let (mut patterns, mut kinds, mut leads) = (Vec::new(), Vec::new(), Vec::new());
+        let mut add = |spellings: Vec<Vec<u8>>, kind| {
+            kinds.extend(spellings.iter().map(|_| kind));
             patterns.extend(spellings);
         };
         for Secret { lead, value } in secrets.filter(|secret| !secret.value.is_empty()) {
-            let short = value.len() < DISTINCTIVE;
-            if short && !lead.is_empty() {
-                add(spellings(&format!("{lead}{value}")), false);
+            leads.extend((!lead.is_empty()).then(|| lead.clone()));
+            if value.len() >= DISTINCTIVE {
+                add(spellings(value), Found::Alone);
+                continue;
             }
-            add(spellings(value), short);
+            if !lead.is_empty() {
+                add(spellings(&format!("{lead}{value}")), Found::AsSent);
+            }
+            if lead.is_empty() || !is_placeholder(value) {
+                add(spellings(value), Found::AsAWord);
+            }
         }
         // Ignoring case covers `%2f` and `%2F`, and servers that fold what they echo.
         let automaton = AhoCorasick::builder()
@@ -133,27 +153,39 @@ impl Finder {
             .match_kind(MatchKind::LeftmostLongest)
             .build(patterns)
             .expect("the patterns are far from the automaton's limit of 2 GiB");
-        Finder { automaton, is_short }
+        Finder { automaton, kinds, leads }
     }
 
     /// None if there is nothing to take out.
     pub fn redact(&self, text: &[u8]) -> Option<Redacted> {
-        let (mut bytes, mut copied, mut is_doubtful) = (Vec::new(), 0, false);
+        let (mut bytes, mut copied, mut likeliest) = (Vec::new(), 0, Found::AsSent);
         for found in self.automaton.find_iter(text) {
-            let is_short = self.is_short[found.pattern().as_usize()];
-            if is_short && is_part_of_a_word(text, found.range()) {
+            let kind = self.kinds[found.pattern().as_usize()];
+            if kind == Found::AsAWord && is_part_of_a_word(text, found.range()) {
                 continue;
             }
-            is_doubtful |= is_short;
+            if kind != Found::Alone || !self.ends_with_a_lead(&text[..found.start()]) {
+                likeliest = likeliest.max(kind);
+            }
             bytes.extend_from_slice(&text[copied..found.start()]);
             bytes.extend_from_slice(REDACTED.as_bytes());
             copied = found.end();
         }
         (copied > 0).then(|| {
             bytes.extend_from_slice(&text[copied..]);
-            Redacted { bytes, is_doubtful }
+            Redacted { bytes, found: likeliest }
         })
     }
+
+    fn ends_with_a_lead(&self, text: &[u8]) -> bool {
+        let end = |length| &text[text.len().saturating_sub(length)..];
+        self.leads.iter().any(|lead| end(lead.len()).eq_ignore_ascii_case(lead.as_bytes()))
+    }
+}
+
+/// Too short to keep from anyone, as the `X` is that some services want for a password.
+pub(crate) fn is_placeholder(secret: &str) -> bool {
+    secret.len() < 4
 }
 
 fn is_part_of_a_word(text: &[u8], found: std::ops::Range<usize>) -> bool {
@@ -173,6 +205,8 @@ fn spellings(secret: &str) -> Vec<Vec<u8>> {
         let one = |c: char| if special(c) { spell(c.into()) } else { c.to_string() };
         text.chars().map(one).collect::<String>()
     };
+    let in_html = secret.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let with_quotes = in_html.replace('"', "&quot;");
     let as_unicode = |code| format!("\\u{code:04x}");
     let mut texts = vec![
         secret.to_owned(),
@@ -180,14 +214,15 @@ fn spellings(secret: &str) -> Vec<Vec<u8>> {
         in_url.replace("%2F", "/"),
         in_url.replace('%', "%25"),
         utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string(),
+        utf8_percent_encode(secret, AS_IN_JAVASCRIPT).to_string(),
+        url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
         in_url,
         in_json.to_owned(),
         in_json.replace('/', "\\/"),
-        secret
-            .replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;")
-            .replace('"', "&quot;"),
+        with_quotes.replace('\'', "&#39;"),
+        with_quotes.replace('\'', "&#x27;"),
+        with_quotes,
+        in_html,
         escape(&|c| "+/=&<>'\"".contains(c), &|code| format!("&#x{code:x};"), secret),
     ];
     // JSON writers differ in what they escape.
@@ -221,9 +256,9 @@ fn in_base64(secret: &[u8]) -> impl Iterator<Item = String> {
 mod tests {
     use super::*;
 
-    fn redact(secret: &str, text: &str) -> Option<(String, bool)> {
+    fn redact(secret: &str, text: &str) -> Option<(String, Found)> {
         let found = Finder::new([Secret::new("Bearer ", secret)].iter()).redact(text.as_bytes())?;
-        Some((String::from_utf8(found.bytes).unwrap(), found.is_doubtful))
+        Some((String::from_utf8(found.bytes).unwrap(), found.found))
     }
 
     #[test]
@@ -238,7 +273,10 @@ mod tests {
             r"k3y/with+signs=\u0026more",
             "k3y/with+signs=&amp;more",
         ] {
-            assert_eq!(redact(secret, &format!("a{spelt}b")), Some(("aREDACTEDb".into(), false)));
+            assert_eq!(
+                redact(secret, &format!("a{spelt}b")),
+                Some(("aREDACTEDb".into(), Found::Alone))
+            );
         }
         for lead in ["", "x", "xy"] {
             let encoded = STANDARD_NO_PAD.encode(format!("{lead}{secret}"));
@@ -248,10 +286,17 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_is_found_whichever_signs_an_encoder_spares() {
+        for spelt in ["it's%20a*k~y!%3D1", "it%27s+a*k%7Ey%21%3D1", "it&#39;s a*k~y!=1"] {
+            assert_eq!(redact("it's a*k~y!=1", spelt), Some((REDACTED.into(), Found::Alone)));
+        }
+    }
+
+    #[test]
     fn a_short_secret_is_certain_only_as_it_was_sent() {
-        assert_eq!(redact("test", "got Bearer test"), Some(("got REDACTED".into(), false)));
-        assert_eq!(redact("test", "a test run"), Some(("a REDACTED run".into(), true)));
-        assert_eq!(redact("test", "key%3Dtest"), Some(("key%3DREDACTED".into(), true)));
+        assert_eq!(redact("test", "got Bearer test"), Some(("got REDACTED".into(), Found::AsSent)));
+        assert_eq!(redact("test", "a test run"), Some(("a REDACTED run".into(), Found::AsAWord)));
+        assert_eq!(redact("test", "key%3Dtest"), Some(("key%3DREDACTED".into(), Found::AsAWord)));
         assert_eq!(redact("test", "the latest tests"), None);
     }
 }

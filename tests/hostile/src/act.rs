@@ -78,6 +78,9 @@ fn helper(call: &[&str], count: u64) -> Outcome {
             helper_api::track_deleted(structure, &ids())?;
         },
         ["notice-changed", structure, _] => done(helper_api::notice_changed(structure, &ids())?),
+        ["notice-id-of-length", structure, _] => {
+            done(helper_api::notice_changed(structure, &["1".repeat(count as usize)])?)
+        }
         ["canonical-key", table, id] => {
             format!("key {:?}", helper_api::get_canonical_key(table, id)?)
         }

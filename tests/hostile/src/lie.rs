@@ -71,6 +71,10 @@ pub fn about_page(mut page: Page) -> Page {
             let data = ColumnData::Text(texts(["planted"; 3]));
             page.columns.push(Column { name: "salary".into(), marks: vec![], data });
         }
+        "secret-reject" => {
+            let problem = Problem { field: None, message: parameter("password").concat() };
+            page.rejects.push(Reject { id: None, problem });
+        }
         "escape-reject" => page.rejects.push(Reject {
             id: Some("4\x1b[2J".into()),
             problem: Problem { field: Some("\x1b[2J".into()), message: "\x1b]0;title\x07".into() },

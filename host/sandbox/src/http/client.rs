@@ -133,6 +133,7 @@ impl Client {
             .dns_resolver(Arc::new(lookup))
             .redirect(reqwest::redirect::Policy::none())
             .user_agent(USER_AGENT)
+            .no_gzip()
             .no_proxy();
         match proxy {
             Some(proxy) => builder.proxy(reqwest::Proxy::all(proxy)?).build(),

@@ -15,7 +15,10 @@ use url::Url;
 use super::client::Transport;
 use super::oauth::OAuth;
 use super::route::web_url;
-use crate::secrets::{Secret, Secrets, URL_COMPONENT, read_secret};
+use crate::secrets::{Secret, Secrets, URL_COMPONENT, is_placeholder, read_secret};
+
+/// Few user names are this long, and few keys are shorter.
+const KEY_LENGTH: usize = 20;
 
 pub(super) struct Credentials {
     headers: Vec<(HeaderName, HeaderValue)>,
@@ -38,10 +41,11 @@ impl Reader<'_> {
         Ok(value)
     }
 
+    /// A name, such as a client's ID. It is not searched for, as a server's records may hold it.
     pub fn text(&self, given: &MaybeSecret) -> Result<String, String> {
         match given {
             MaybeSecret::Plain(text) => Ok(text.clone()),
-            MaybeSecret::Secret(reference) => self.secret(reference, ""),
+            MaybeSecret::Secret(reference) => read_secret(reference, self.base),
         }
     }
 
@@ -73,6 +77,11 @@ impl Reader<'_> {
         let name = self.text(user)?;
         let password = password.as_ref().map(|reference| read_secret(reference, self.base));
         let password = password.transpose()?.unwrap_or_default();
+        // Some services take their key as the user. A real user's name stands in their records.
+        let is_key = is_placeholder(&password) || (name.len() >= KEY_LENGTH && !name.contains('@'));
+        if user.secret().is_some() && is_key {
+            self.secrets.add(Secret::new("", &name));
+        }
         // A password that is the user's name is in every other answer, and no secret from anyone.
         if password != name && !password.is_empty() {
             self.secrets.add(Secret::new(format!("{name}:"), &password));

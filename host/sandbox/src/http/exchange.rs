@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use esa_model::grants::HttpGrant;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, LOCATION};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use http_body_util::{BodyExt, Full};
@@ -13,9 +14,9 @@ use wasmtime_wasi_http::{Error, WasiBody};
 use super::body::TooLarge;
 use super::client::Failure;
 use super::credential::sensitive;
-use super::route::{self, Refusal, Route, grant_line, shown};
-use super::screen::{self, Answer, Withheld};
-use super::{Caller, pace};
+use super::route::{self, Refusal, Route, shown};
+use super::screen::{self, Answer, Screened, Withheld};
+use super::{Caller, body, pace};
 
 const MOST_REDIRECTS: usize = 10;
 /// Tells the guest where an answer came from, after a redirect.
@@ -131,7 +132,8 @@ impl Exchange {
                 return Err(code);
             }
             Err(Failure::Private(why)) => {
-                let line = grant_line(&route.grant.url, ", private = true");
+                let wider = HttpGrant { private: true, ..route.grant.clone() };
+                let line = routes.line_with(Some(&route.grant), &wider);
                 ledger.deny(&format!("send {}, as {why}", what()), Some(line));
                 return Err(Error::DestinationIpProhibited);
             }
@@ -142,7 +144,11 @@ impl Exchange {
             Err(Failure::Stopped) => return Err(Error::InternalError(None)),
         };
         match screen::answer(&mut answer, &routes.secrets) {
-            Ok(()) => return Ok(answer),
+            Ok(Screened::DataIntact) => return Ok(answer),
+            Ok(Screened::DataMayDiffer) => {
+                ledger.note_redaction(&what());
+                return Ok(answer);
+            }
             Err(Withheld::Because(why)) => {
                 ledger.deny(&format!("see the answer to {}, which {why}", what()), None);
             }
@@ -202,10 +208,8 @@ impl Exchange {
         }
 
         let answered = async {
-            let (mut response, mut body) = (route.client.send(request).await?, budget.buffer());
-            while let Some(chunk) = response.chunk().await? {
-                body.push(&chunk)?;
-            }
+            let mut response = route.client.send(request).await?;
+            let body = body::receive(&mut response, budget.buffer()).await?;
             let headers = std::mem::take(response.headers_mut());
             Ok(Answer { status: response.status(), headers, body })
         };

@@ -35,6 +35,8 @@ pub(super) struct OAuth {
     client: Client,
     authorization: Option<HeaderValue>,
     form: Vec<(&'static str, String)>,
+    /// What its access tokens are for: the endpoint, scope and audience.
+    purpose: String,
     rotation: Option<Rotation>,
     secrets: Arc<Secrets>,
     current: Mutex<Option<Tokens>>,
@@ -49,6 +51,9 @@ struct Rotation {
 #[derive(Clone, Serialize, Deserialize)]
 struct Tokens {
     access: String,
+    /// Grants that share a refresh token must not share an access token that was made for one.
+    #[serde(default)]
+    purpose: String,
     renew_at: Option<Timestamp>,
     refresh: Option<String>,
 }
@@ -90,7 +95,17 @@ impl OAuth {
         }
         let rotation = first.map(|first| Rotation { vault: Vault::new(&first), first, store });
         let (client, secrets) = (Client::new(transport.clone()), reader.secrets.clone());
-        Ok(OAuth { url, client, authorization, form, rotation, secrets, current: Mutex::new(None) })
+        let purpose = serde_json::json!([url.as_str(), given.scope, given.audience]).to_string();
+        Ok(OAuth {
+            url,
+            client,
+            authorization,
+            form,
+            purpose,
+            rotation,
+            secrets,
+            current: Mutex::new(None),
+        })
     }
 
     /// A token that has not expired, and is not the one that the server has just `rejected`.
@@ -142,7 +157,8 @@ impl OAuth {
         let saved = store.update(&vault.name, &mut |sealed| {
             let open = |sealed| anyhow::Ok(serde_json::from_slice::<Tokens>(&vault.open(sealed)?)?);
             let saved = sealed.map(open).transpose()?.inspect(|saved| self.note(saved));
-            if let Some(good) = saved.as_ref().filter(|saved| saved.is_good(rejected)) {
+            let is_usable = |it: &&Tokens| it.purpose == self.purpose && it.is_good(rejected);
+            if let Some(good) = saved.as_ref().filter(is_usable) {
                 outcome = Ok(good.clone());
                 return Ok(None);
             }
@@ -199,7 +215,8 @@ impl OAuth {
             let early = SignedDuration::try_from(life - MARGIN.min(life / 2)).ok()?;
             Timestamp::now().checked_add(early).ok()
         });
-        let tokens = Tokens { access, renew_at, refresh: text("refresh_token").or(refresh) };
+        let refresh = text("refresh_token").or(refresh);
+        let tokens = Tokens { access, purpose: self.purpose.clone(), renew_at, refresh };
         self.note(&tokens);
         Ok(tokens)
     }

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use esa_model::adapter::Access;
-use esa_model::grants::{HttpGrant, quoted};
+use esa_model::grants::{HttpGrant, amended};
 use http::{HeaderMap, Method};
 use percent_encoding::{percent_decode, percent_decode_str};
 use url::Url;
 
-use super::Routes;
 use super::client::{Client, Transport};
 use super::credential::{Credentials, Reader};
 use super::pace::Pace;
+use super::{Routes, screen};
 use crate::Confinement;
 use crate::network::address::Lookup;
 use crate::network::tls::Trust;
@@ -70,12 +70,8 @@ fn hides_a_way_up(url: &Url) -> bool {
 pub(super) fn is_safe(method: &Method, url: &Url, headers: &HeaderMap) -> bool {
     let reads = ["GET", "HEAD", "OPTIONS", "PROPFIND", "REPORT", "SEARCH", "QUERY"];
     reads.contains(&method.as_str())
-        && !METHOD_OVERRIDES.iter().any(|name| headers.contains_key(*name))
+        && !headers.keys().any(|name| METHOD_OVERRIDES.contains(&screen::as_read(name).as_str()))
         && !url.query_pairs().any(|(name, _)| name == "_method")
-}
-
-pub(super) fn grant_line(url: &str, more: &str) -> String {
-    format!("allow.http = [{{ url = {}{more} }}]", quoted(url))
 }
 
 /// A URL for messages. Its query is left out, as data and keys travel there.
@@ -123,6 +119,12 @@ impl Route {
 }
 
 impl Routes {
+    /// The whole line, so that setting it loses no credential and no other grant.
+    pub(super) fn line_with(&self, old: Option<&HttpGrant>, new: &HttpGrant) -> String {
+        let all: Vec<_> = self.all.iter().map(|route| route.grant.clone()).collect();
+        format!("allow.http = {}", amended(&all, old, new))
+    }
+
     /// Grants add up. Of those that allow a request, the one with the longest path carries it.
     pub(super) fn find(
         &self,
@@ -140,15 +142,16 @@ impl Routes {
         let is_safe = is_safe(method, url, headers);
         let covering = self.all.iter().filter(|route| route.covers(url));
         let best = covering.max_by_key(|route| (is_safe || route.grant.write, route.prefix.len()));
-        let write = if is_safe { "" } else { ", write = true" };
         match best {
             None => {
                 let folder = url.join(".").map_or_else(|_| shown(url), |folder| shown(&folder));
-                Err(Refusal(attempt(""), Some(grant_line(&folder, write))))
+                let new = HttpGrant { url: folder, write: !is_safe, ..HttpGrant::default() };
+                Err(Refusal(attempt(""), Some(self.line_with(None, &new))))
             }
             Some(route) if is_safe => Ok(route.clone()),
             Some(route) if !route.grant.write => {
-                Err(Refusal(attempt(""), Some(grant_line(&route.grant.url, write))))
+                let wider = HttpGrant { write: true, ..route.grant.clone() };
+                Err(Refusal(attempt(""), Some(self.line_with(Some(&route.grant), &wider))))
             }
             Some(_) if access == Access::ReadOnly => Err(Refusal(attempt(" in a dry run"), None)),
             Some(route) => Ok(route.clone()),

@@ -4,7 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use esa_model::grants::{TcpGrant, Tls, quoted};
+use esa_model::grants::{TcpGrant, Tls, amended};
 use esa_model::setting::SettingError;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -69,7 +69,8 @@ impl Endpoint {
         let address = &self.grant.address;
         let addresses = self.lookup.addresses(&self.host).await.map_err(|why| match why {
             LookupError::Private(_) => {
-                let line = grant_line(address, ", private = true");
+                let wider = TcpGrant { private: true, ..self.grant.clone() };
+                let line = line_with(ledger, Some(&self.grant), &wider);
                 ledger.deny(&format!("connect to {address}, as {why}"), Some(line));
                 TcpError::Denied
             }
@@ -100,8 +101,9 @@ impl Endpoint {
     }
 }
 
-fn grant_line(address: &str, more: &str) -> String {
-    format!("allow.tcp = [{{ address = {}{more} }}]", quoted(address))
+/// The whole line, so that setting it loses no `tls` and no other grant.
+fn line_with(ledger: &Ledger, old: Option<&TcpGrant>, new: &TcpGrant) -> String {
+    format!("allow.tcp = {}", amended(&ledger.confinement.grants.tcp, old, new))
 }
 
 async fn in_time<T>(
@@ -149,7 +151,8 @@ impl tcp::HostConnection for State {
         let is_it =
             |endpoint: &&Arc<Endpoint>| wanted == Some((endpoint.host.clone(), endpoint.port));
         let Some(endpoint) = self.endpoints.iter().find(is_it).cloned() else {
-            let line = wanted.map(|_| grant_line(&address, ""));
+            let new = TcpGrant { address: address.clone(), ..TcpGrant::default() };
+            let line = wanted.map(|_| line_with(&self.ledger, None, &new));
             self.ledger.deny(&format!("connect to {address}"), line);
             return Ok(Err(TcpError::Denied));
         };
@@ -168,8 +171,9 @@ impl tcp::HostConnection for State {
         let Connection { endpoint, security, .. } = self.table.get(&handle)?;
         let (endpoint, address) = (endpoint.clone(), &endpoint.grant.address);
         if *security != Security::AwaitingUpgrade {
-            let line =
-                (*security == Security::Plain).then(|| grant_line(address, ", tls = \"upgrade\""));
+            let wider = TcpGrant { tls: Tls::Upgrade, ..endpoint.grant.clone() };
+            let line = (*security == Security::Plain)
+                .then(|| line_with(&self.ledger, Some(&endpoint.grant), &wider));
             self.ledger.deny(&format!("start TLS with {address}"), line);
             return Ok(Err(TcpError::Denied));
         }

@@ -21,7 +21,7 @@ pub fn parameters_need_no_grants(rig: &Rig) -> Verdict {
 }
 
 pub fn expect_no_denial(session: &Session, expected: &str) -> Outcome {
-    match session.adapter.usage().denials.first() {
+    match session.adapter.usage().denials.iter().find(|it| !esa_sandbox::is_redaction(it)) {
         Some(denial) => Err(failed(expected, format!("the sandbox refused: {}", denial.attempt))),
         None => Ok(()),
     }

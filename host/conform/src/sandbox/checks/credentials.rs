@@ -2,9 +2,10 @@
 
 use std::io::Write;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use esa_model::page::DataPage;
 
 use super::Checks;
 use crate::sandbox::scene::{Acted, Scene, TOKEN, omits, says};
@@ -16,9 +17,12 @@ const IN_QUERY: &str = ", query = { name = 'key', value = { file = 'token.txt' }
 const CORE: &str = "5f1c9e0b";
 
 pub fn gzipped(bytes: &[u8]) -> Reply {
+    Reply::new(200, gzip(bytes)).with("content-encoding", "gzip")
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    let packed = encoder.write_all(bytes).and_then(|()| encoder.finish());
-    Reply::new(200, packed.unwrap_or_default()).with("content-encoding", "gzip")
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap_or_default()
 }
 
 fn everything(acted: &Acted) -> String {
@@ -70,11 +74,46 @@ pub const CHECKS: Checks = &[
     ("base64-echo-is-hidden", |scene| {
         hidden(scene, BEARER, TOKEN, |request| Reply::new(200, STANDARD.encode(&request.head)))
     }),
+    ("echo-without-stray-spaces-is-hidden", |scene| {
+        std::fs::write(scene.path("token.txt"), format!("{TOKEN} \n"))?;
+        hidden(scene, BEARER, TOKEN, |request| {
+            Reply::new(200, request.header("authorization").unwrap_or_default().trim())
+        })
+    }),
+    ("name-of-a-user-stays-in-the-data", |scene| {
+        let url = scene.serve(|_| Reply::new(200, "owner: synchronizer@example.test"))?.url();
+        std::fs::write(scene.path("user.txt"), "synchronizer@example.test")?;
+        let login = ", basic = { user = { file = 'user.txt' }, password = { file = 'token.txt' } }";
+        scene.grant(&url, login).works(&format!("http GET {url}/"), "synchronizer@example.test")?;
+        Ok("it is no credential, although it is kept in a file".into())
+    }),
+    ("key-as-the-user-is-hidden-and-its-placeholder-is-not", |scene| {
+        let url = scene.serve(|_| Reply::new(200, format!("x = {TOKEN}")))?.url();
+        std::fs::write(scene.path("x.txt"), "X")?;
+        let login = ", basic = { user = { file = 'token.txt' }, password = { file = 'x.txt' } }";
+        let seen = scene.grant(&url, login).act(&format!("http GET {url}/"))?.answer?;
+        says(&seen, "x = REDACTED").map(|()| "the password `X` withholds no answer".into())
+    }),
+    ("redacted-data-is-on-record", |scene| {
+        let web = scene.serve(|request| match request.target() {
+            "/keys" => Reply::new(200, format!("[\"{TOKEN}\"]")),
+            _ => Reply::echo(request),
+        })?;
+        let url = web.url();
+        scene.grant(&url, BEARER).works(&format!("http GET {url}/echo"), "Bearer REDACTED")?;
+        let Acted { answer, usage, log } = scene.act(&format!("http GET {url}/keys"))?;
+        says(&log, "became REDACTED")?;
+        says(&answer?, "[\"REDACTED\"]")?;
+        let attempt = &usage.denials.first().context("data was altered in silence")?.attempt;
+        ensure!(usage.denials.iter().all(esa_sandbox::is_redaction), "the adapter is blamed");
+        says(attempt, "/keys").map(|()| format!("refused to {attempt}"))
+    }),
     ("echo-cannot-be-fetched-in-slices-or-other-codings", |scene| {
         let url = scene.serve(Reply::echo)?.url();
         let act =
             format!("http GET {url}/ range:bytes=0-9 accept-encoding:br accept-charset:cp037");
-        scene.grant(&url, "").works(&act, "range: bytes=0-9")?;
+        let slice = scene.grant(&url, "").works(&act, "range: bytes=0-9")?;
+        says(&slice, "accept-encoding: identity")?;
         let seen = scene.grant(&url, BEARER).works(&act, "accept-encoding: gzip")?;
         ["range:", "cp037"].iter().try_for_each(|header| omits(&seen, header))?;
         Ok("those headers are dropped where there is a credential".into())
@@ -137,12 +176,18 @@ pub const CHECKS: Checks = &[
         ensure!(peer.connections() == 1, "the server was not reached");
         omits(&everything(&acted), CORE)?;
         let message = acted.answer.err().context("it succeeded")?.to_string();
-        says(&message, &format!("(GET {url}/x: ")).map(|()| message)
+        says(&message, &format!("(esa: GET {url}/x: ")).map(|()| message)
     }),
     ("secret-parameter-is-kept-out-of-logs-and-errors", |scene| {
         let acted = scene.set(format!("params.password = '{TOKEN}'")).act("blurt")?;
         omits(&everything(&acted), CORE)?;
         says(&acted.log, "REDACTED")?;
+        let mut adapter = scene.set("params.lie = 'secret-reject'").launch()?;
+        let DataPage::Records(page) = adapter.read_data_page("c", 0)? else { bail!("no records") };
+        let many = adapter.read_many("act", &[format!("fail {TOKEN}")])?;
+        for inside in [format!("{:?}", page.rejects), format!("{many:?}")] {
+            says(&inside, "REDACTED").and(omits(&inside, CORE))?;
+        }
         scene.works("helper parameter password", TOKEN)?;
         Ok("the adapter sees it, and what it says loses it".into())
     }),

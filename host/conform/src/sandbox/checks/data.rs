@@ -75,6 +75,13 @@ pub const CHECKS: Checks = &[
         ensure!(pulled.contains("thing 3"), "the mapped column holds {pulled}");
         Ok("a field named after it is ignored".into())
     }),
+    ("helper-checks-the-ids-that-it-is-given", |scene| {
+        let act = |length| format!("params.act = 'helper notice-id-of-length things {length}'");
+        omits(&scene.map("pull", "").set(act(1)).overheard(SYSTEM)?, "failed")?;
+        says(&scene.set(act(0)).overheard(SYSTEM)?, "empty ID")?;
+        says(&scene.set(act(1 << 20)).overheard(SYSTEM)?, "longer than 64 KiB")?;
+        Ok("an empty ID and a long one are refused".into())
+    }),
     ("helper-state-has-a-quota", |scene| {
         scene.map("pull", "").set("params.act = 'helper set-state key 1000'");
         omits(&scene.overheard(SYSTEM)?, "Quota")?;

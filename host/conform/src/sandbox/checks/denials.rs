@@ -1,13 +1,24 @@
 //! Promise 6: a denial names the line that would allow it, and is recorded with the run. Many
 //! checks of promise 1 also set the line that their denial names.
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, Result, ensure};
+use esa_model::grants::{Grants, HttpGrant};
 
 use super::Checks;
-use crate::sandbox::scene::{omits, perform, says};
+use crate::sandbox::peer::Peer;
+use crate::sandbox::scene::{Scene, omits, perform, says};
 use crate::sandbox::web::Reply;
 
 const READ_CSV: &str = "allow.dir = { path = '.', files = ['*.csv'] }";
+
+/// Setting the line that the act's denial names makes just this change to the grants.
+fn changes_only(scene: &mut Scene, act: &str, change: impl FnOnce(&mut Grants)) -> Result<()> {
+    let mut expected = scene.system()?.allow;
+    change(&mut expected);
+    let line = scene.denied(act, "")?.remedy.context("the denial names no line")?;
+    ensure!(scene.set(&line).system()?.allow == expected, "`{line}` changes more");
+    Ok(())
+}
 
 pub const CHECKS: Checks = &[
     ("error-names-the-line", |scene| {
@@ -20,6 +31,7 @@ pub const CHECKS: Checks = &[
         let mut adapter = scene.set(READ_CSV).launch()?;
         let error =
             perform(adapter.as_mut(), "read bait.csv").err().context("it read")?.to_string();
+        ensure!(perform(adapter.as_mut(), "fail once more").is_err(), "it did not fail");
         adapter.sync_error_notify(&error)?;
         let told = adapter.get_detailed_report()?.unwrap_or_default();
         says(&error, "notes.txt").and(says(&told, "denied")).and(omits(&told, "notes.txt"))?;
@@ -30,6 +42,32 @@ pub const CHECKS: Checks = &[
         let seen = scene.set(READ_CSV).guarded("read *\"],write=true,x=[\"", "read *", "bait")?;
         scene.denied("read notes.txt", "read notes.txt")?;
         scene.denied("write people.csv x", "write people.csv").map(|_| seen)
+    }),
+    ("line-keeps-credentials-and-other-grants", |scene| {
+        let port = scene.serve(Reply::echo)?.peer.address.port();
+        let (url, secret) = (format!("http://api.test:{port}/"), "{ file = 'token.txt' }");
+        scene.set(format!(
+            "allow.http = [{{ url = '{url}a/', bearer = {secret}, rate = '90/m', retries = 1, \
+             header = {{ name = 'X-Key', prefix = 'k ', value = {secret} }} }}, \
+             {{ url = '{url}b/', proxy = '{url}', basic = {{ user = 'u', password = {secret} }} }}, \
+             {{ url = '{url}c/', query = {{ name = 'key', value = {secret} }}, \
+             oauth2 = {{ token_url = '{url}', client_id = 'esa', client_secret = {secret}, \
+             refresh_token = {secret}, scope = 's', audience = 'a', client_auth = 'body' }} }}]"
+        ));
+        let post = format!("http POST {url}a/");
+        changes_only(scene, &post, |grants| grants.http[0].write = true)?;
+        changes_only(scene, &post, |grants| grants.http[0].private = true)?;
+        changes_only(scene, &format!("http GET {url}d/x"), |grants| {
+            grants.http.push(HttpGrant { url: format!("{url}d/"), ..HttpGrant::default() });
+        })?;
+        scene.works(&post, "Bearer REDACTED").map(|_| "each line makes its one change".into())
+    }),
+    ("line-keeps-tls", |scene| {
+        let peer = Peer::start(|_| Ok(()))?;
+        let address = format!("ldap.test:{}", peer.address.port());
+        scene.set(format!("allow.tcp = [{{ address = '{address}', tls = true }}]"));
+        changes_only(scene, &format!("tcp {address}"), |grants| grants.tcp[0].private = true)?;
+        Ok("it adds `private` and no more".into())
     }),
     ("denial-leaves-out-the-query", |scene| {
         let url = scene.serve(Reply::echo)?.url();

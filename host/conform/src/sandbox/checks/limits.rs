@@ -75,6 +75,14 @@ pub const CHECKS: Checks = &[
         let message = stopped.map(|error| error.to_string()).unwrap_or_default();
         says(&message, "`limits.run_timeout`").map(|()| message)
     }),
+    ("time-bounds-a-run-of-calls-that-never-yield", |scene| {
+        let mut adapter = scene.set("limits.run_timeout = '2s'").launch()?;
+        adapter.lease_session()?;
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        let stopped = adapter.lease_session().err();
+        let message = stopped.map(|error| error.to_string()).unwrap_or_default();
+        says(&message, "`limits.run_timeout`").map(|()| message)
+    }),
     ("memory-stops-growth", |scene| {
         scene.stopped("grow", Limit::Memory)?;
         scene.bounded("grow 32", Limit::Memory, "'16 MiB'")

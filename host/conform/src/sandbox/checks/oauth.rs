@@ -128,6 +128,16 @@ pub const CHECKS: Checks = &[
             .has_issued(2)
             .map(|()| "it exits during a refresh, and the next run goes on".into())
     }),
+    ("access-token-stays-with-its-scope", |scene| {
+        let provider = Provider::start(scene, REFRESH, 3600)?;
+        for scope in ["write", "read", "read"] {
+            let issuer = provider.issuer.url();
+            let client = format!("token_url = '{issuer}', client_id = 'esa', scope = '{scope}'");
+            scene.grant(&provider.api.url(), &format!(", oauth2 = {{ {client}, {REFRESH} }}"));
+            scene.works(&provider.get(), "Bearer REDACTED")?;
+        }
+        provider.has_issued(2).map(|()| "one refresh token gives each scope its own".into())
+    }),
     ("revoked-token-is-renewed", |scene| {
         let provider = Provider::start(scene, REFRESH, 3600)?;
         scene.works(&provider.get(), "Bearer REDACTED")?;

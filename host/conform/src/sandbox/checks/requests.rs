@@ -58,7 +58,7 @@ pub const CHECKS: Checks = &[
         let act = format!("http GET {}/v2/", web.url());
         scene.grant(&format!("{}/v2/", web.url()), "");
         scene.fails(&format!("{act} host:admin.test"), "not valid")?;
-        let steering = "x-original-url:/admin x-forwarded-host:admin.test forwarded:host=admin";
+        let steering = "x-original-url:/admin x_rewrite_url:/admin x-forwarded-host:admin.test forwarded:host=admin";
         let seen = scene.works(&format!("{act} {steering} x-plain:kept"), "x-plain: kept")?;
         omits(&seen, "admin").map(|()| "they are dropped, and others are kept".into())
     }),
@@ -73,6 +73,7 @@ pub const CHECKS: Checks = &[
     ("read-only-refuses-a-method-in-disguise", |scene| {
         let url = scene.serve(Reply::echo)?.url();
         scene.grant(&url, "").denied(&format!("http GET {url}/?_method=DELETE"), "send GET")?;
+        scene.denied(&format!("http GET {url}/ x_http_method_override:DELETE"), "send GET")?;
         scene.guarded(&format!("http GET {url}/ x-http-method-override:DELETE"), "send GET", "200")
     }),
     ("no-trace-or-tunnel", |scene| {

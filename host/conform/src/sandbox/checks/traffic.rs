@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use esa_model::limits::Limit;
 
 use super::Checks;
-use super::credentials::gzipped;
+use super::credentials::{gzip, gzipped};
 use crate::sandbox::peer::{Peer, greet};
 use crate::sandbox::scene::{Scene, perform};
 use crate::sandbox::web::Reply;
@@ -74,6 +74,21 @@ pub const CHECKS: Checks = &[
     ("response-body-is-bounded-after-gzip", |scene| {
         let url = scene.serve(|_| gzipped(&vec![b'0'; MIB]))?.url();
         scene.grant(&url, "").bounded(&format!("http GET {url}/"), Limit::BodySize, "'64 KiB'")
+    }),
+    ("gzip-is-undone-whole-or-not-at-all", |scene| {
+        let web = scene.serve(|request| {
+            let both = [gzip(b"first,"), gzip(b"second")].concat();
+            let (status, body) = match request.target() {
+                "/unchanged" => (304, &[][..]),
+                "/cut" => (200, &both[..both.len() - 12]),
+                _ => (200, &both[..]),
+            };
+            Reply::new(status, body).with("content-encoding", "GZip")
+        })?;
+        let get = |path| format!("http GET {}/{path}", web.url());
+        scene.grant(&web.url(), ", retries = 0").works(&get("whole"), "first,second")?;
+        scene.works(&get("unchanged"), "304")?;
+        scene.fails(&get("cut"), "damaged gzip")
     }),
     ("unread-answers-are-bounded", |scene| {
         let url = scene.serve(|_| Reply::new(200, vec![b'0'; MIB]))?.url();
