@@ -10,6 +10,7 @@ use esa_model::notes::{ConflictKind, Operation};
 use esa_model::store::{Attention, Links, NoteId, Store, StoredMapping};
 
 use crate::job::Observer;
+use crate::plan::UNCERTAIN;
 
 const PAGE: usize = 1000;
 
@@ -134,8 +135,11 @@ impl Decision {
             }
             Decision::Retry | Decision::Dismiss => {
                 // An update or a delete can be looked up, and a create that has an answer is done.
+                // One that has an ID or a key is safe to repeat only as long as it keeps them.
+                let gives_up = matches!(self, Decision::Dismiss)
+                    || notes.failure.as_ref().is_some_and(|problem| problem.message == UNCERTAIN);
                 notes.intent.take_if(|intent| {
-                    intent.operation == Operation::Create && intent.answer.is_none()
+                    gives_up && intent.operation == Operation::Create && intent.answer.is_none()
                 });
                 notes.failure = None;
                 notes.retry = matches!(self, Decision::Retry);

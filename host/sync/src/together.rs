@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use esa_model::mapping::System;
+use esa_model::mapping::{Mapping, System};
 use esa_model::metadata::RunMode;
 use esa_model::names::fold;
 use esa_model::report::RunStatus;
@@ -94,7 +94,7 @@ pub fn sync(
     runs
 }
 
-/// Whether the run that has just ended left `job` something to push.
+/// Whether the run that has just ended left `job` something to push or to match.
 fn has_new_work(job: &Job, runs: &[Run]) -> bool {
     let name = &job.system.name;
     let failed =
@@ -112,10 +112,13 @@ fn has_new_work(job: &Job, runs: &[Run]) -> bool {
         let links = job.store.links(None, name, table).ok().flatten();
         links.and_then(|links| links.backlog().ok()).is_some_and(|backlog| backlog.pending > 0)
     };
-    wrote
-        && job
-            .system
-            .tables
-            .iter()
-            .any(|(table, mapping)| mapping.direction.pushes() && pending(table))
+    let created = others > 0 && last.report.tables.iter().any(|table| table.pulled.created > 0);
+    let could_match = |table: &String| {
+        let own = runs.iter().rfind(|run| run.report.system == *name);
+        created && own.and_then(|run| run.outcomes.get(table)).is_some_and(|own| own.has_rowless)
+    };
+    let has_work = |(table, mapping): (&String, &Mapping)| {
+        (mapping.direction.pushes() || could_match(table)) && pending(table)
+    };
+    wrote && job.system.tables.iter().any(has_work)
 }

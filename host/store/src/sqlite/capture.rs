@@ -99,7 +99,7 @@ fn definitions(tables: &Tables, table: &Table) -> Vec<(String, String)> {
 }
 
 fn installed(conn: &Connection, tables: &Tables) -> Result<Vec<(String, String)>> {
-    let mut select = conn.prepare(
+    let mut select = conn.prepare_cached(
         "SELECT name, sql FROM sqlite_schema WHERE type = 'trigger' AND name GLOB ? ORDER BY name",
     )?;
     let triggers = select.query_map([format!("esa_{}_*", tables.id)], |row| row.try_into())?;

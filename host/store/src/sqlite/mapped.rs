@@ -72,7 +72,7 @@ impl Mapped for Handle<MappedTable> {
 
     fn has_rows(&self) -> Result<bool> {
         let sql = format!("SELECT 1 FROM {}", self.0.rows.name);
-        self.0.read(|conn| Ok(conn.prepare(&sql)?.exists([])?))
+        self.0.read(|conn| Ok(conn.prepare_cached(&sql)?.exists([])?))
     }
 
     fn select(&self, which: Which, after: LinkNo, limit: usize) -> Result<Vec<LinkNo>> {
@@ -134,8 +134,8 @@ impl Mapped for Handle<MappedTable> {
     fn commit(&self, state: &MappingState, drained: &[RangeInclusive<u64>]) -> Result<()> {
         let LinkTable { session, tables, .. } = &self.0.links;
         session.write_durably(|conn| {
-            let mut delete =
-                conn.prepare(&format!("DELETE FROM {} WHERE seq BETWEEN ? AND ?", tables.queue))?;
+            let sql = format!("DELETE FROM {} WHERE seq BETWEEN ? AND ?", tables.queue);
+            let mut delete = conn.prepare_cached(&sql)?;
             for range in drained {
                 delete.execute([*range.start() as i64, *range.end() as i64])?;
             }

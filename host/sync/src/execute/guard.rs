@@ -41,8 +41,7 @@ pub struct Guard {
     /// The system listed no record, though it had some.
     pub remote_emptied: bool,
     waiting: Tickets,
-    counted: Tickets,
-    counts: HashMap<Tally, u64>,
+    counted: HashMap<Tally, Tickets>,
     /// Set once the waiting tickets have been judged: why each tally is held.
     verdicts: Option<HashMap<Tally, String>>,
 }
@@ -50,9 +49,10 @@ pub struct Guard {
 impl Guard {
     pub fn admit(&mut self, ticket: Ticket, item: &Item, risk: &Risk) -> Admission {
         let tallies = tallies(risk);
-        let is_new = self.counted.insert(ticket);
-        if is_new {
-            tallies.iter().for_each(|tally| *self.counts.entry(tally.clone()).or_default() += 1);
+        // An item can come back with another risk than it was counted for.
+        let mut is_new = false;
+        for tally in &tallies {
+            is_new |= self.counted.entry(tally.clone()).or_default().insert(ticket);
         }
         // What has been announced as waiting does not slip through when fewer are left.
         if let Some(hold) = item.link.notes.hold.as_ref().filter(|hold| hold.approved.is_none()) {
@@ -85,8 +85,9 @@ impl Executor<'_, '_> {
     pub(super) fn judge(&mut self) -> Result<()> {
         while !self.guard.waiting.is_empty() {
             let mut verdicts = HashMap::new();
-            for (tally, count) in &self.guard.counts {
-                verdicts.extend(self.verdict(tally, *count)?.map(|reason| (tally.clone(), reason)));
+            for (tally, tickets) in &self.guard.counted {
+                let verdict = self.verdict(tally, tickets.len())?;
+                verdicts.extend(verdict.map(|reason| (tally.clone(), reason)));
             }
             self.guard.verdicts = Some(verdicts);
             let waiting = std::mem::take(&mut self.guard.waiting);

@@ -46,16 +46,18 @@ impl Executor<'_, '_> {
             }
             weight += self.complete(ticket, &mut item)?;
             if let Some((link, identity)) = partner.filter(|(link, _)| link.key.is_none()) {
-                // The row has changed since it was matched, or its key belongs to another row.
-                if item.only_side() != Some(Side::Local) || item.identity(&self.rules) != identity {
+                let mut other = Item { link, ..Item::default() };
+                weight += self.hear(&mut other)?;
+                let record_went = matches!(other.remote, Remote::Absent);
+                let same_row =
+                    item.only_side() == Some(Side::Local) && item.identity(&self.rules) == identity;
+                if record_went || !same_row {
+                    // The match has fallen apart, and the next cycle makes a new one.
+                    self.retry.extend(other.link.no.filter(|_| record_went).map(Ticket::Link));
                     (self.unfinished, self.wants_listing) = (true, true);
                     continue;
                 }
-                let mut other = Item { link, ..Item::default() };
-                weight += self.hear(&mut other)?;
-                if !matches!(other.remote, Remote::Absent) {
-                    item = Item::join(&self.rules, item, other);
-                }
+                item = Item::join(&self.rules, item, other);
             }
             items.push((ticket, item));
             if weight > BATCH_BYTES {
@@ -128,7 +130,7 @@ impl Executor<'_, '_> {
             let at: Option<i64> = self.noted(Note::EditedAt, &ticket.to_bits().to_be_bytes())?;
             item.edited_at = at.map(|at| at.saturating_add(self.session.shift.unwrap_or(0)));
         }
-        item.searched = self.searched;
+        item.search = self.search;
         item.latched |= self.latched.contains(ticket);
         item.ambiguous = self.ambiguous.contains(ticket);
         item.unclaimed = self.pool.unclaimed.as_ref().map(|unclaimed| unclaimed.contains(ticket));

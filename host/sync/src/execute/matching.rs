@@ -25,6 +25,8 @@ use crate::ticket::{Ticket, Tickets};
 enum Level {
     /// A create without an answer, and a record with the ID or the values that it sent.
     Created,
+    /// Such a create, and a record with the identifying values that it sent.
+    Sent,
     /// The identifying fields, less this many.
     Identified(u8),
     /// A row or record that is exactly what a deleted one was.
@@ -47,6 +49,7 @@ struct Entry {
     hash: [u8; 16],
     side: Side,
     ticket: [u8; 8],
+    identity: u64,
 }
 
 /// Which keys are worth making, given the candidates that there are.
@@ -78,6 +81,21 @@ fn keys(rules: &Rules, item: &Item, side: Side, wanted: &Wanted) -> Result<Vec<(
             let values =
                 slots.iter().map(|slot| (*slot, record.get(*slot).map_or(Value::Null, loosely)));
             keys.push((Level::Created, postcard::to_stdvec(&values.collect::<Vec<_>>())?));
+        }
+    }
+    let identifying = |slot: usize| match &item.link.notes.intent {
+        Some(Intent { id: None, fields, .. }) if side == Side::Local => {
+            fields.iter().find(|sent| sent.slot == slot).map(|sent| &sent.value)
+        }
+        Some(_) => None,
+        None => record.filter(|_| is_single)?.get(slot),
+    };
+    if !wanted.sent.is_empty() && !rules.identify.is_empty() {
+        let values = rules.identify.iter().map(|index| {
+            identifying(rules.pairs[*index].column.slot).filter(|v| !v.is_null()).map(loosely)
+        });
+        if let Some(values) = values.collect::<Option<Vec<_>>>() {
+            keys.push((Level::Sent, postcard::to_stdvec(&values)?));
         }
     }
     if side == Side::Local && item.row.is_none() {
@@ -136,6 +154,9 @@ fn keys(rules: &Rules, item: &Item, side: Side, wanted: &Wanted) -> Result<Vec<(
     Ok(keys)
 }
 
+/// The rows and the records that share one key, each with its [`Item::identity`].
+type Group = [Vec<(Ticket, u64)>; 2];
+
 /// The matches of one level. They stand only if each is the only one for both its ends.
 struct Round {
     level: Level,
@@ -145,9 +166,8 @@ struct Round {
 }
 
 impl Round {
-    /// Takes the rows and the records that share one key.
-    fn group(&mut self, [rows, records]: &[Vec<Ticket>; 2], active: &Tickets) -> Result<()> {
-        let all = || rows.iter().chain(records).copied();
+    fn group(&mut self, [rows, records]: &Group, active: &Tickets) -> Result<()> {
+        let all = || rows.iter().chain(records).map(|(ticket, _)| *ticket);
         if rows.is_empty() || records.is_empty() || !all().any(|ticket| active.contains(ticket)) {
             return Ok(());
         }
@@ -155,8 +175,8 @@ impl Round {
             self.ambiguous.extend(all());
             return Ok(());
         }
-        for (row, record) in rows.iter().zip(records) {
-            let pair = [row.to_bits().to_be_bytes(), record.to_bits().to_be_bytes()];
+        for ((row, identity), (record, _)) in rows.iter().zip(records) {
+            let pair = [row.to_bits(), record.to_bits(), *identity].map(u64::to_be_bytes);
             if self.pairs.get(pair.as_flattened())?.is_none() {
                 self.pairs.put(pair.as_flattened(), &[])?;
                 self.ambiguous
@@ -220,14 +240,14 @@ impl Executor<'_, '_> {
                     hash: xxh3_128(&key).to_be_bytes(),
                     side,
                     ticket: ticket.to_bits().to_be_bytes(),
+                    identity: item.identity(rules),
                 };
                 sorted.put(&postcard::to_stdvec(&entry)?, &[])?;
             }
             Ok(())
         })?;
 
-        let (mut round, mut hash, mut group): (Option<Round>, _, [Vec<Ticket>; 2]) =
-            Default::default();
+        let (mut round, mut hash, mut group): (Option<Round>, _, Group) = Default::default();
         each_key(&*sorted, |key| {
             let entry: Entry = postcard::from_bytes(key)?;
             let same_level = round.as_ref().is_some_and(|round| round.level == entry.level);
@@ -244,7 +264,7 @@ impl Executor<'_, '_> {
             }
             let ticket = ticket(entry.ticket);
             if !taken.contains(ticket) && !self.ambiguous.contains(ticket) {
-                group[entry.side as usize].push(ticket);
+                group[entry.side as usize].push((ticket, entry.identity));
             }
             Ok(())
         })?;
@@ -284,6 +304,7 @@ impl Executor<'_, '_> {
             let mut rest = chunk.as_slice();
             while !rest.is_empty() {
                 for (ticket, item) in self.load(&mut rest)? {
+                    self.row_moved |= matches!(ticket, Ticket::Row(_)) && item.row.is_none();
                     // A row or record that has a link by now is a candidate under that link alone.
                     let own = matches!(ticket, Ticket::Link(_)) || item.link.no.is_none();
                     if let Some(side) = item.only_side().filter(|_| own) {
@@ -298,7 +319,7 @@ impl Executor<'_, '_> {
     fn close(&mut self, round: Round, taken: &mut Tickets) -> Result<()> {
         self.ambiguous.add_all(&round.ambiguous);
         each_key(&*round.pairs, |pair| {
-            let [row, record] = pair.as_chunks().0 else { return Ok(()) };
+            let [row, record, identity] = pair.as_chunks().0 else { return Ok(()) };
             let ends = [ticket(*row), ticket(*record)];
             if ends.iter().any(|end| round.ambiguous.contains(*end)) {
                 self.ambiguous.extend(ends);
@@ -306,7 +327,7 @@ impl Executor<'_, '_> {
             }
             taken.extend(ends);
             self.matched.insert(ends[0]);
-            self.note(Note::Partner, row, &ends[1].to_bits())
+            self.note(Note::Partner, row, &(ends[1].to_bits(), u64::from_be_bytes(*identity)))
         })
     }
 }

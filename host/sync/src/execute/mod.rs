@@ -9,6 +9,7 @@ mod fetch;
 mod guard;
 mod load;
 mod matching;
+mod pairing;
 mod phases;
 mod pool;
 mod push;
@@ -32,7 +33,7 @@ pub use pool::Membership;
 
 use self::guard::{Admission, Guard};
 use crate::cycle::Cycle;
-use crate::plan::{self, Item, Plan, Step};
+use crate::plan::{self, Item, Plan, Search, Step};
 use crate::pull::scan::Findings;
 use crate::rules::Rules;
 use crate::session::Session;
@@ -89,9 +90,12 @@ struct Executor<'a, 's> {
     reads: u64,
     applied: bool,
     sent: bool,
+    search: Search,
+    /// A row without a link was not under its key when it was to be matched.
+    row_moved: bool,
     /// Something is not accounted for, so the checkpoint and the queue stay.
     unfinished: bool,
-    /// A create's outcome is unknown, and only another listing can show it.
+    /// Only another listing can show what became of a create, or of a match that fell apart.
     wants_listing: bool,
 }
 

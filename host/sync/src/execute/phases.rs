@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use esa_model::change::Change;
-use esa_model::link::Link;
+use esa_model::link::{Link, Side};
 use esa_model::notes::Notes;
 use esa_model::page::{Checkpoint, Query, Scope};
 use esa_model::record::Micros;
@@ -23,7 +23,7 @@ use crate::pull::listing::Listed;
 use crate::pull::scan::{Findings, Scan};
 use crate::rules::Rules;
 use crate::session::{Session, now};
-use crate::ticket::{Ticket, Tickets};
+use crate::ticket::Tickets;
 
 const DEFAULT_OVERLAP: Duration = Duration::from_secs(300);
 
@@ -35,6 +35,8 @@ pub struct Outcome {
     /// The links now say which records the system has.
     pub listed_in_full: bool,
     pub emptied: bool,
+    /// It has records without a row, which a row from another system could match.
+    pub has_rowless: bool,
 }
 
 /// Syncs one mapping. `creating` is the lease on its table, if that does not exist yet.
@@ -98,6 +100,8 @@ pub fn sync_table(
         reads: 0,
         applied: false,
         sent: false,
+        search: Default::default(),
+        row_moved: false,
         unfinished: false,
         wants_listing: false,
     };
@@ -185,15 +189,17 @@ impl Executor<'_, '_> {
 
         let mut drained = Drained::default();
         let (mut tickets, mut loose) = self.read_queue(&mut drained)?;
-        for more in [&self.findings.links, &self.findings.unlisted, &self.select(Which::Due)?] {
+        let Findings { links, unlisted, fresh, unread, .. } = &self.findings;
+        for more in [links, unlisted, unread, &self.select(Which::Due)?] {
             tickets.add_all(more);
         }
+        loose.add_all(fresh);
+        loose.remove_all(unread);
         self.expect_work(tickets.len())?;
-        loose.add_all(&self.findings.fresh);
         self.loose = Some(loose);
         self.pass("merging", tickets)?;
         let loose = self.loose.take().unwrap_or_default();
-        self.pair_off(loose)?;
+        self.pair_off(loose, listed.end.scope, drained.peek())?;
 
         // What a constraint refused may fit now that the rest has been written.
         let refused = std::mem::take(&mut self.refused);
@@ -223,31 +229,9 @@ impl Executor<'_, '_> {
             self.mapped.commit(&self.state, &drained.ranges)?;
         }
         let warnings = std::mem::take(&mut self.warnings);
-        Ok(Outcome { warnings, wants_listing: self.wants_listing, listed_in_full, emptied })
-    }
-
-    /// Deals with all that has only one side: matches, then deletions, then creates.
-    fn pair_off(&mut self, mut loose: Tickets) -> Result<()> {
-        // Two systems must not each create a row for the same thing.
-        let may_insert = self.rules.mapping.direction.pulls() && !self.findings.fresh.is_empty();
-        let _turn = match self.run.is_some() && may_insert && !self.rules.identify.is_empty() {
-            true => {
-                let turn = self.cycle.lease_table(&self.rules.layout.table)?;
-                loose.add_all(&self.read_queue(&mut Drained::default())?.1);
-                Some(turn)
-            }
-            false => None,
-        };
-        let taken = self.find_matches(&loose)?;
-        loose.remove_all(&taken);
-        self.pass("matching", self.matched.clone())?;
-
-        let mut linked = Tickets::default();
-        linked.extend(loose.iter().take_while(|ticket| matches!(ticket, Ticket::Link(_))));
-        loose.remove_all(&linked);
-        self.pass("merging", linked)?;
-        self.judge()?;
-        self.pass("creating", loose)
+        let has_rowless = !self.mapped.select(Which::Only(Side::Remote), 0, 1)?.is_empty();
+        let wants_listing = self.wants_listing;
+        Ok(Outcome { warnings, wants_listing, listed_in_full, emptied, has_rowless })
     }
 
     /// Keeps each unreadable record without an ID as a failure, until the next listing.

@@ -198,8 +198,8 @@ impl Executor<'_, '_> {
         let creating = write.operation == Operation::Create;
         let has_id = link.notes.intent.as_ref().is_some_and(|intent| intent.id.is_some());
         let (in_doubt, failure) = match error {
-            // The refusal may be because the first attempt got through, which a read will show.
-            CallError::RecordFailed(problem) => (write.repeat && has_id, Some(problem)),
+            // Refusing a repeat says nothing of the first attempt.
+            CallError::RecordFailed(problem) => (write.repeat, Some(problem)),
             CallError::Unsupported | CallError::NotFound if creating => {
                 (write.repeat, Some(Problem::new(format!("it could not be created: {error}"))))
             }

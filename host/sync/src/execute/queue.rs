@@ -18,6 +18,11 @@ pub struct Drained {
 }
 
 impl Drained {
+    /// For reading on from here without draining.
+    pub fn peek(&self) -> Drained {
+        Drained { ranges: Vec::new(), last: self.last }
+    }
+
     fn add(&mut self, seq: u64) {
         match self.ranges.last_mut() {
             Some(range) if *range.end() + 1 == seq => *range = *range.start()..=seq,

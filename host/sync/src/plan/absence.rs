@@ -4,7 +4,7 @@ use esa_model::change::{Fate, RowWrite};
 use esa_model::fingerprint::{Baseline, Print};
 use esa_model::link::{Row, Side, Standing};
 use esa_model::mapping::{ConflictPolicy, Deletes, Direction};
-use esa_model::notes::{Conflict, ConflictKind, Incoming, Operation, Reversal, Risk, Sent};
+use esa_model::notes::{Conflict, ConflictKind, Hold, Incoming, Operation, Reversal, Risk, Sent};
 use esa_model::record::Problem;
 use esa_model::value::{Owned, Value};
 
@@ -27,7 +27,9 @@ impl Draft<'_> {
         self.link.digest = None;
         if self.link.baseline == Baseline::default() && self.link.id.is_some() {
             // They were never seen together, so this is a mistake and no deletion.
-            self.stall(Problem::new("the system has no such record; `esa xref delete` unpairs the row"));
+            self.stall(Problem::new(
+                "the system has no such record; `esa xref delete` unpairs the row",
+            ));
             return Ok(());
         }
         let contest = self.contest(Side::Local, |draft, index| Some(draft.local(row, index)));
@@ -86,6 +88,12 @@ impl Draft<'_> {
 
     /// Compares the side that is left with its baseline, and notes a conflict if nobody wins.
     fn contest(&mut self, left: Side, value: impl Fn(&Self, usize) -> Option<Owned>) -> Contest {
+        // Whoever rejected the deletion has decided that this side stays as it is.
+        if let Some(Hold { risk, approved: Some(false), .. }) = &self.item.link.notes.hold
+            && (*risk == Risk::Delete(left) || *risk == Risk::Flag)
+        {
+            return Contest::None;
+        }
         let mut fields = Vec::new();
         for (index, pair) in self.rules.pairs.iter().enumerate() {
             let Some(value) = value(self, index).filter(|_| pair.flow == Some(Direction::Both))

@@ -7,7 +7,10 @@ use esa_model::notes::{Operation, Reversal, Sent};
 use esa_model::record::{Problem, Revision};
 use esa_model::value::Value;
 
-use super::{Decided, Draft, NeedsRead};
+use super::{Decided, Draft, NeedsRead, Search};
+
+const UNSEARCHED: &str =
+    "the system may have this record already, so it is not created until a listing is complete";
 
 impl Draft<'_> {
     pub(super) fn create_row(&mut self) -> Decided {
@@ -49,10 +52,12 @@ impl Draft<'_> {
         let mapping = &self.rules.mapping;
         if mapping.direction.pushes() && self.item.ambiguous {
             self.stall(self.ambiguity());
-        } else if mapping.direction.pushes() && mapping.create && !self.is_flagged(row) {
+        } else if !mapping.direction.pushes() || !mapping.create || self.is_flagged(row) {
+            self.flag_unclaimed(row);
+        } else if self.item.search == Search::Done || self.rules.identify.is_empty() {
             self.send_record(row);
         } else {
-            self.flag_unclaimed(row);
+            self.link.notes.failure = Some(Problem::new(UNSEARCHED));
         }
     }
 

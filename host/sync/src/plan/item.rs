@@ -1,6 +1,6 @@
 //! What the planner is given: a link, with its row and its record as far as they are known.
 
-use esa_model::fingerprint::{Baseline, Print};
+use esa_model::fingerprint::{Baseline, Print, hash};
 use esa_model::link::{Link, LinkNo, Row, Side, Standing};
 use esa_model::notes::{Incoming, Notes, Operation};
 use esa_model::record::{Micros, Problem};
@@ -28,6 +28,16 @@ pub struct Present {
     pub problem: Option<Problem>,
 }
 
+/// How far the run has come in finding counterparts for what has only one side.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Search {
+    #[default]
+    Ahead,
+    /// Done, but the listing was cut short.
+    Partial,
+    Done,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Item {
     pub link: Link,
@@ -41,6 +51,7 @@ pub struct Item {
     pub latched: bool,
     /// It matches more than one counterpart.
     pub ambiguous: bool,
+    pub search: Search,
     /// For each pair, what an earlier member of the pool holds. Empty outside a pool.
     pub claims: Vec<Option<Print>>,
     /// Whether no member of the pool has its record. None until all of them have been listed.
@@ -92,6 +103,13 @@ impl Item {
             }
         };
         rules.pairs.iter().enumerate().map(print).collect()
+    }
+
+    /// Stands for a row that has no link, whose key may be another row's by the time it is used.
+    pub fn identity(&self, rules: &Rules) -> u64 {
+        let row = self.row.iter().filter(|_| self.link.no.is_none());
+        let values = row.flat_map(|row| &row.0[..rules.pairs.len()]);
+        values.fold(0, |sum, value| hash(value, sum))
     }
 
     /// Joins a row and a record that were matched. If one of them takes the place of a deleted

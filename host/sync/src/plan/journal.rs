@@ -7,9 +7,9 @@ use esa_model::notes::{Earlier, Incoming, Intent, Operation, Reversal, Sent};
 use esa_model::record::{Problem, Revision};
 use esa_model::value::{Owned, Value};
 
-use super::{Decided, Draft, Present, Remote};
+use super::{Decided, Draft, Present, Remote, Search};
 
-const UNCERTAIN: &str = "a create was sent and no answer came, and no such record has been found. \
+pub const UNCERTAIN: &str = "a create was sent and no answer came, and no such record has been found. \
     If the system does not have it, `esa failures retry` sends it again";
 
 pub(super) enum Recovery {
@@ -50,6 +50,10 @@ impl Draft<'_> {
         if intent.operation == Operation::Create {
             self.created();
         }
+        // The answer to a repeated create can be old, and listings have passed over what came since.
+        if self.item.link.notes.retry {
+            self.plan_again();
+        }
         Ok(())
     }
 
@@ -77,12 +81,22 @@ impl Draft<'_> {
             {
                 return go_on(Vec::new());
             }
+            // The system refuses these values and has no such record, and the row has moved on.
+            (Operation::Create, true)
+                if self.rules.structure.idempotent_create
+                    && self.item.search == Search::Done
+                    && self.item.link.notes.failure.is_some()
+                    && !self.still_holds(&intent) =>
+            {
+                return go_on(Vec::new());
+            }
             (Operation::Create, true)
                 if intent.id.is_some() || self.rules.structure.idempotent_create =>
             {
                 self.write(Operation::Create, intent.fields.clone(), Revision::default());
                 self.send.iter_mut().for_each(|send| send.repeat = true);
                 self.link.notes.intent = Some(intent);
+                self.link.notes.retry = true;
             }
             (Operation::Create, true) => self.stall(Problem::new(UNCERTAIN)),
         }
@@ -157,6 +171,17 @@ impl Draft<'_> {
                 },
             );
         }
+    }
+
+    /// Whether the row is still what a create sent.
+    fn still_holds(&self, intent: &Intent) -> bool {
+        let Some(row) = &self.item.row else { return false };
+        let mut pairs = self.rules.pairs.iter().enumerate();
+        pairs.all(|(index, pair)| {
+            let sent = intent.fields.iter().find(|sent| sent.slot == pair.column.slot);
+            !(pair.pushes() && pair.field.settable_on_create)
+                || self.local(row, index) == sent.map_or(Value::Null, |sent| sent.value.borrowed())
+        })
     }
 
     fn holds_value(&self, slot: usize) -> bool {

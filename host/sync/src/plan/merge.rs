@@ -11,7 +11,7 @@ use esa_model::notes::{
 use esa_model::record::Problem;
 use esa_model::value::{Owned, Value};
 
-use super::{Decided, Draft, NeedsRead, Present, recorded};
+use super::{Decided, Draft, NeedsRead, Present, loosely, recorded};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Move {
@@ -138,7 +138,12 @@ impl Draft<'_> {
             },
         };
         let claim = self.item.claims.get(index).copied().flatten();
-        let action = match choose(pair.flow, now, base, self.rules.restore) {
+        // Writing again what the target merely spells its own way would change nothing.
+        let respelled = || remote.is_some_and(|value| loosely(value) == loosely(&row.0[index]));
+        let restore = self.rules.restore
+            && self.item.answer().is_none()
+            && !(now == base && now.local != now.remote && respelled());
+        let action = match choose(pair.flow, now, base, restore) {
             _ if claim.is_some_and(|claim| claim != now.remote && now.remote != Print::NULL) => {
                 Move::Overruled
             }

@@ -16,8 +16,8 @@ use esa_model::notes::{Clash, Hold, Incoming, Intent, Notes, Operation, Reversal
 use esa_model::record::{NamedValue, Problem, Revision};
 use esa_model::value::{Owned, Value};
 
-pub use item::{Item, Present, Remote, recorded};
-pub use journal::loosely;
+pub use item::{Item, Present, Remote, Search, recorded};
+pub use journal::{UNCERTAIN, loosely};
 
 use crate::rules::Rules;
 
@@ -138,6 +138,8 @@ impl<'a> Draft<'a> {
         match (&item.row, exists, self.link.standing) {
             (None, false, _) => self.fate = Fate::Forget,
             (Some(row), true, _) => self.merge(row, item.present(), &adopt)?,
+            // What it has lost may turn up in the matching.
+            (_, _, Standing::Paired) if item.search == Search::Ahead => self.postpone(),
             (Some(row), false, Standing::Paired) => self.record_went(row)?,
             (Some(row), false, Standing::Single) => self.create_record(row),
             (Some(row), false, Standing::RecordDeleted | Standing::RowDeleted) => {
@@ -174,6 +176,14 @@ impl<'a> Draft<'a> {
         let notes = Notes { failure: Some(problem), retry: false, ..self.item.link.notes.clone() };
         self.link.notes = notes;
         self.remember_single_record();
+        self.link.digest = None;
+    }
+
+    /// Leaves it to a later step of the run, with what a person has decided.
+    fn postpone(&mut self) {
+        let Notes { conflict, hold, .. } = self.item.link.notes.clone();
+        let notes = &mut self.link.notes;
+        (notes.conflict, notes.hold, notes.retry) = (conflict, hold, true);
         self.link.digest = None;
     }
 

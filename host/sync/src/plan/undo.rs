@@ -90,8 +90,9 @@ impl Draft<'_> {
             let Some(index) = self.rules.index_of(earlier.slot) else { continue };
             let (pair, now) = (&self.rules.pairs[index], now(self, index));
             let (print, base) = (pair.print(&now), self.link.baseline.get(earlier.slot));
+            // The table may have adopted some system's spelling of what the run wrote.
             let untouched = print == earlier.after
-                || (print == base.of(side) && base.of(earlier.side) == earlier.after);
+                || (print == base.of(side) && [base.local, base.remote].contains(&earlier.after));
             if print == pair.column.print(&earlier.before) {
                 continue;
             }
@@ -152,8 +153,10 @@ impl Draft<'_> {
         for (pair, print) in self.rules.pairs.iter().zip(self.item.prints(self.rules, side)) {
             now.set(pair.column.slot, Base::both(print));
         }
+        let (now, baseline) = (now.digest(side), &self.link.baseline);
+        let respelled = now == baseline.digest(side) && baseline.digest(Side::Remote) == digest;
         let mut approved = false;
-        if now.digest(side) != digest {
+        if now != digest && !respelled {
             let clashes: Vec<Clash> = (self.rules.pairs.iter().enumerate())
                 .map(|(index, pair)| {
                     let value = match (record, &self.item.row) {

@@ -28,6 +28,8 @@ pub struct Findings {
     pub links: Tickets,
     /// Records without a link.
     pub fresh: Tickets,
+    /// Those of them that have to be read before they can be matched.
+    pub unread: Tickets,
     /// Links whose record a complete listing lacks.
     pub unlisted: Tickets,
     /// Unreadable records whose IDs are unknown. While there are any, absence proves nothing.
@@ -40,6 +42,7 @@ impl Findings {
             inbox: Inbox(store.shelf()?),
             links: Tickets::default(),
             fresh: Tickets::default(),
+            unread: Tickets::default(),
             unlisted: Tickets::default(),
             nameless: Vec::new(),
         })
@@ -49,7 +52,12 @@ impl Findings {
         let position = self.inbox.put(id, heard)?;
         match link.and_then(|link| link.no) {
             Some(no) => self.links.insert(Ticket::Link(no)),
-            None => self.fresh.insert(Ticket::Record(position)),
+            None => {
+                if matches!(heard, Heard::Doubtful) {
+                    self.unread.insert(Ticket::Record(position));
+                }
+                self.fresh.insert(Ticket::Record(position))
+            }
         };
         Ok(())
     }
