@@ -2,6 +2,8 @@
 
 mod commands;
 mod conform;
+#[cfg(unix)]
+mod crashes;
 mod csv;
 mod cycle;
 mod deletions;
