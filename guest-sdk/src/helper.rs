@@ -67,6 +67,15 @@ pub fn known_ids(structure: &str) -> impl Iterator<Item = Result<String>> + use<
     chunks.flatten()
 }
 
+/// The number to start at when numbering records in an identifying field: `first`, unless the table
+/// uses that already. The host then matches no row by these numbers.
+pub fn reserve_numbers(structure: &str, field: &str, first: i64) -> Result<i64> {
+    match host::reserve_numbers(structure, field, first) {
+        Err(HelperError::NotMapped) => Ok(first),
+        answer => answer.map_err(|error| refused("reserve-numbers", structure, error)),
+    }
+}
+
 /// A value that [`set_state`] saved, in this run or an earlier one.
 pub fn state(key: &str) -> Option<Vec<u8>> {
     host::get_state(key)

@@ -248,3 +248,69 @@ fn names_and_values_stay_text_in_sql_and_on_the_terminal() {
     assert!(shown.contains("[2J") && !shown.contains(['\u{1b}', '\u{9b}']), "{shown:?}");
     assert_eq!(project.rows("SELECT count(*) FROM x"), ["0"]);
 }
+
+fn keyed_by_id(settings: &str) -> Project {
+    let project = Project::csv(
+        &format!("{settings}\nfields = {{ id = \"id\", name = \"name\" }}"),
+        "id,name\n1,A\n2,B\n",
+    );
+    project.execute("CREATE TABLE people (id INTEGER PRIMARY KEY, name TEXT); INSERT INTO people VALUES (1, 'A'), (2, 'B')");
+    assert_eq!(project.sync(), "");
+    project
+}
+
+#[test]
+fn a_reused_key_overwrites_nothing_even_where_it_is_the_records_key_too() {
+    for (settings, counts, file) in [
+        ("direction = \"push\"", "failed=1", "id,name\n1,A\n2,B\n"),
+        ("direction = \"both\"\nconflict = \"local\"", "failed=1", "id,name\n1,A\n2,B\n"),
+        (
+            "direction = \"both\"\ndeletes = \"propagate\"",
+            "pushed.created=1 pushed.deleted=1",
+            "id,name\n1,A\n2,Other\n",
+        ),
+    ] {
+        let project = keyed_by_id(settings);
+        project
+            .execute("DELETE FROM people WHERE id = 2; INSERT INTO people (name) VALUES ('Other')");
+        assert_eq!((project.sync().as_str(), project.read(FILE).as_str()), (counts, file));
+    }
+}
+
+#[test]
+fn a_key_that_the_file_is_given_does_not_match_a_new_row() {
+    for (direction, counts, rows) in [
+        ("both", ["pulled.created=1 pushed.created=1", ""], ["3|Local", "4|Remote"].as_slice()),
+        // An adapter that is only pulled from is not told the table's keys.
+        ("pull", ["failed=1", "failed=1"], &["3|Local"]),
+    ] {
+        let project = keyed_by_id(&format!("direction = \"{direction}\""));
+        project.execute("INSERT INTO people (name) VALUES ('Local')");
+        project.write(FILE, project.read(FILE) + ",Remote\n");
+        assert_eq!([project.sync(), project.sync()], counts);
+        assert_eq!(project.rows("SELECT * FROM people WHERE id > 2"), rows);
+    }
+}
+
+#[test]
+fn rows_that_depend_on_each_other_arrive_in_one_sync() {
+    let chain = (1..=100)
+        .fold("id,parent\n".to_owned(), |text, id| text + &format!("{id},{}\n", (id + 1).min(100)));
+    let project =
+        Project::csv("direction = \"both\"\nfields = { id = \"id\", parent = \"parent\" }", chain);
+    project.edit("esa.toml", "[systems.data.tables", "[systems.data.tables.notes]\ndirection = \"both\"\nfields.person = \"person\"\n[systems.data.tables");
+    project.write("data/notes.csv", "id,person\n1,1\n");
+    project.execute(
+        "CREATE TABLE people (id INTEGER PRIMARY KEY, parent INTEGER REFERENCES people);
+         CREATE TABLE notes (pk INTEGER PRIMARY KEY, person INTEGER REFERENCES people)",
+    );
+    assert_eq!([project.sync(), project.sync()], ["pulled.created=101", ""]);
+}
+
+#[test]
+fn a_row_too_large_to_send_fails_alone() {
+    let project = project(TABLE, "", "");
+    project.execute("INSERT INTO people (name) VALUES (hex(zeroblob(9000000))), ('Small')");
+    assert_eq!(project.sync(), "pushed.created=1 failed=1");
+    project.esa("failures").says("row 1: it is larger than");
+}

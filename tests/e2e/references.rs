@@ -20,7 +20,7 @@ fn the_services_work_for_applications_that_no_mapping_names() {
     ask(&project, "xref insert billing customer INV-1 other");
     assert_eq!(ask(&project, "xref key billing order INV-1"), key);
     assert_eq!(ask(&project, &format!("xref id shop order {key}")), "17");
-    project.esa("xref insert shop order 19 given").exits(2).says("already refers to `18`");
+    project.esa("xref insert shop order 19 given").exits(2).says("already has the ID `18`");
 
     assert_eq!(project.esa("xref delete shop order given --json").json()["deleted"], 1);
     assert!(project.esa("xref id shop order given --json").exits(0).json()["id"].is_null());

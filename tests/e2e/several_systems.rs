@@ -128,3 +128,43 @@ fn systems_whose_tables_refer_to_each_other_run_in_their_order() {
     project.write("b/people.csv", "id\n5000\n");
     assert_eq!(project.sync(), "pulled.created=5001");
 }
+
+#[test]
+fn rows_added_without_keys_in_several_places_stay_apart() {
+    for direction in ["both", "pull"] {
+        let settings = format!("direction = \"{direction}\"");
+        let project = Project::new(&(csv_system("a", &settings) + &csv_system("b", &settings)));
+        let write = |a: &str, b: &str| {
+            project.write("a/people.csv", format!("id,name,mail\n1,One,\n{a}"));
+            project.write("b/people.csv", format!("id,name,mail\n1,One,\n{b}"));
+        };
+        write("", "");
+        project.sync();
+        write(",Named,\n", ",,mailed\n");
+        project.execute("INSERT INTO people (id, name) VALUES (NULL, 'Keyless'), ('2', 'Keyed')");
+        assert!(!project.sync().contains("failed"));
+        assert_eq!(project.sync(), "");
+        let rows = project.rows("SELECT name, mail FROM people ORDER BY 1");
+        assert_eq!(rows, ["NULL|mailed", "Keyed|NULL", "Keyless|NULL", "Named|NULL", "One|NULL"]);
+    }
+}
+
+#[test]
+fn ids_that_one_system_assigns_do_not_renumber_another() {
+    let crm = "[systems.crm]\nadapter = \"sample\"\nallow.dir = { path = \"crm\", write = true }\n\
+               [systems.crm.tables.people]\nstructure = \"contacts\"\ndirection = \"both\"\n";
+    let project = Project::new(&(csv_system("a", BOTH) + crm));
+    project.write("a/people.csv", "id,full_name\n7,Seven\n");
+    project.write("crm/contacts.json", "[]");
+    project.esa("sync").exits(2).says("also has the column `id`");
+    assert_eq!(project.read("a/people.csv"), "id,full_name\n7,Seven\n");
+}
+
+#[test]
+fn a_full_sync_does_not_empty_what_a_later_member_filled() {
+    let project = pool();
+    project.write("a/people.csv", "id,phone\nboth,\nfirst,1\nneither,1\n");
+    project.sync();
+    assert_eq!([project.sync_with("a --full"), project.sync_with("--full")], ["", ""]);
+    assert_eq!(state(&project), "2|0 1|0 2|0 1|0");
+}

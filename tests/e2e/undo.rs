@@ -56,10 +56,7 @@ fn undoing_a_garbled_import_restores_the_table_and_the_second_system() {
             ["1000"]
         );
         assert_eq!(project.read("b/people.csv"), people("name"));
-        assert_eq!(
-            project.read("a/people.csv"),
-            people(if direction == "both" { "name" } else { "garbled" })
-        );
+        assert_eq!(project.read("a/people.csv"), people("garbled"));
         project.esa(&format!("undo {run}")).exits(2).says("undone already");
     }
 }
@@ -89,11 +86,13 @@ fn undoing_a_push_takes_back_each_kind_of_change_and_none_comes_back() {
         undo(&project, "2");
         assert_eq!(project.sync(), "", "{direction}");
         assert_eq!(sorted(&project.read(FILE)), sorted(PEOPLE), "{direction}");
-        let expected = match direction {
-            "push" => "id,name,city\n1,Edited,Oslo\n3,Three,Lima\n4,Four,Baku\n".to_owned(),
-            _ => format!("{PEOPLE}4,Four,Baku\n"),
-        };
-        assert_eq!(table(&project), expected);
+        assert_eq!(table(&project), "id,name,city\n1,Edited,Oslo\n3,Three,Lima\n4,Four,Baku\n");
+
+        undo(&project, "3");
+        assert_eq!(project.sync(), "", "{direction}");
+        assert_eq!(sorted(&project.read(FILE)), sorted(&table(&project)), "{direction}");
+        project.execute("UPDATE people SET city = 'Again'");
+        assert_eq!(project.sync(), "pushed.updated=3", "{direction}");
     }
 }
 
@@ -108,7 +107,7 @@ fn an_edit_made_since_becomes_a_conflict() {
         project.sync();
         project.execute("UPDATE people SET name = 'Later' WHERE id IN ('1', '4')");
         project.sync();
-        assert_eq!(undo(&project, "2"), "pulled.updated=1 pushed.updated=1 conflicts=2");
+        assert_eq!(undo(&project, "2"), "pulled.updated=1 conflicts=2");
         project.esa("conflicts").says("\"Later\"  \"One\"");
         project.esa(&format!("conflicts resolve --all --keep {keep}")).exits(0);
         project.sync();
@@ -138,4 +137,54 @@ fn retention_drops_earlier_values_and_then_runs() {
     project.edit("esa.toml", "retention.undo", "retention.runs");
     project.sync();
     project.esa("runs 1").exits(2);
+}
+
+#[test]
+fn undo_leaves_alone_what_the_run_did_not_write() {
+    let project = synced("both");
+    let changed = "id,name,city,phone\n1,One,Oslo,555\n20,Two,Rome,\n3,Three,Lima,\n";
+    project.write(FILE, changed);
+    assert_eq!(project.sync(), "pulled.created=1 pulled.updated=1 pulled.deleted=1");
+    let planned = undo(&project, "2 --dry-run");
+    assert_eq!(planned, "pulled.created=1 pulled.updated=1 pulled.deleted=1");
+    assert_eq!([undo(&project, "2"), project.sync_with("--full")], [planned, String::new()]);
+    assert_eq!((table(&project).as_str(), project.read(FILE).as_str()), (PEOPLE, changed));
+    assert_eq!(project.rows("SELECT count(phone) FROM people"), ["0"]);
+}
+
+#[test]
+fn a_later_edit_in_the_system_outlives_undo_under_any_policy() {
+    let project = Project::csv("direction = \"both\"\nconflict = \"local\"", PEOPLE);
+    project.sync();
+    project.edit(FILE, "One", "Bad");
+    project.sync();
+    project.edit(FILE, "Bad", "Later");
+    undo(&project, "2");
+    assert_eq!(
+        [table(&project), project.read(FILE)],
+        [(); 2].map(|()| PEOPLE.replace("One", "Later"))
+    );
+}
+
+#[test]
+fn a_deleted_record_comes_back_with_its_unmapped_fields() {
+    let project = Project::csv(
+        "direction = \"both\"\ndeletes = \"propagate\"\nfields.name = \"name\"",
+        PEOPLE,
+    );
+    project.sync();
+    project.execute("DELETE FROM people WHERE name = 'One'");
+    assert_eq!(project.sync(), "pushed.deleted=1");
+    assert_eq!(undo(&project, "2"), "pushed.created=1");
+    assert_eq!(sorted(&project.read(FILE)), sorted(PEOPLE));
+}
+
+#[test]
+fn what_has_come_back_by_itself_is_not_brought_back_twice() {
+    let project = synced("both");
+    project.edit(FILE, "2,Two,Rome\n", "");
+    project.sync();
+    project.write(FILE, PEOPLE);
+    project.sync();
+    assert_eq!((undo(&project, "2").as_str(), table(&project).as_str()), ("", PEOPLE));
 }

@@ -27,9 +27,16 @@ pub fn remember(file: &CsvFile, keys: &Keys) -> Result<()> {
     helper::set_state(&state_key(file), keys.highest.to_le_bytes())
 }
 
-/// The keys that a file has, or has had.
-pub fn known_keys(survey: &Survey) -> Keys {
-    survey.found.keys.above(remembered(&survey.source.file))
+/// The keys that a file has or has had, and those of the table that it is synced with.
+pub fn known_keys(survey: &Survey) -> Result<Keys> {
+    let (file, layout) = (&survey.source.file, &survey.layout);
+    let keys = survey.found.keys.above(remembered(file));
+    let first = helper::reserve_numbers(
+        &file.structure,
+        &layout.names[layout.last_key()],
+        keys.highest as i64 + 1,
+    )?;
+    Ok(keys.above(first as u64 - 1))
 }
 
 /// Hands out keys. They follow from the file's content, so a dry run shows those of the real one.
@@ -39,8 +46,8 @@ pub struct Keying {
 }
 
 impl Keying {
-    pub fn new(survey: &Survey) -> Keying {
-        Keying { keys: known_keys(survey), seed: survey.hash() }
+    pub fn new(survey: &Survey) -> Result<Keying> {
+        Ok(Keying { keys: known_keys(survey)?, seed: survey.hash() })
     }
 
     pub fn next_key(&mut self) -> String {

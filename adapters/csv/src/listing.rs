@@ -142,7 +142,7 @@ impl Lister {
 
     fn give_keys(&mut self, survey: Rc<Survey>) -> Outcome<Stage> {
         self.source.check_stamp()?;
-        let keying = Keying::new(&survey);
+        let keying = Keying::new(&survey)?;
         self.filler.keyless = match &survey.found.unclosed {
             // The row may be no more than a line of that cell.
             Some(damage) => Keyless::Refused(damage.clone()),

@@ -48,8 +48,8 @@ fn is_denial(error: &io::Error) -> bool {
 
 fn read_only(file: &CsvFile) -> String {
     format!(
-        "{} cannot be written. Set allow.dir.write = true, and see that neither the file nor its \
-         folder is read-only",
+        "{} cannot be written. Either the file or its folder is read-only, or its grant lacks \
+         allow.dir.write = true",
         file.name
     )
 }

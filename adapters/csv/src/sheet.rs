@@ -83,7 +83,7 @@ impl Sheet {
             return Ok(id);
         }
         if !self.knows_file_keys {
-            let known = self.surveyor.with(&self.file, |survey| Ok(keying::known_keys(survey)))?;
+            let known = self.surveyor.with(&self.file, |survey| Ok(keying::known_keys(survey)?))?;
             self.keys = known.above(self.keys.highest);
             self.knows_file_keys = true;
         }

@@ -40,6 +40,10 @@ pub fn known_ids(structure: &str, after: Option<&str>, limit: u32) -> Help<Vec<S
     })
 }
 
+pub fn reserve_numbers(_: &str, _: &str, first: i64) -> Help<i64> {
+    Ok(first)
+}
+
 pub fn get_state(key: &str) -> Option<Vec<u8>> {
     with_host(|host| host.state.get(key).cloned())
 }

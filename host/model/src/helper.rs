@@ -30,6 +30,7 @@ pub trait HelperApi: Send + Sync {
     fn track_deleted(&self, structure: &str, ids: Vec<String>) -> Help<()>;
     fn notice_changed(&self, structure: &str, ids: Vec<String>) -> Help<()>;
     fn known_ids(&self, structure: &str, after: Option<&str>, limit: u32) -> Help<Vec<String>>;
+    fn reserve_numbers(&self, structure: &str, field: &str, from: i64) -> Help<i64>;
     fn get_state(&self, key: &str) -> Option<Vec<u8>>;
     fn set_state(&self, key: String, value: Option<Vec<u8>>) -> Help<()>;
     /// All nine cross-reference and latch services.

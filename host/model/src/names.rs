@@ -34,7 +34,8 @@ pub fn find_heading<'a, T>(
 /// The end of a message about the unknown name `wanted`: the nearest name, or those there are.
 pub fn suggest<'a>(wanted: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const SHOWN: usize = 20;
-    let known: Vec<&str> = known.into_iter().collect();
+    let known: Vec<&str> =
+        known.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect();
     let likeness = |name: &&str| strsim::jaro_winkler(&fold(name), &fold(wanted));
     match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         None => "there are none".to_owned(),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::fingerprint::Print;
 use crate::link::Side;
 use crate::record::{Problem, Revision};
-use crate::value::Owned;
+use crate::value::{Kind, Owned};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,6 +26,9 @@ pub struct Notes {
     /// Flagging its row was rejected, so the pool does not ask again.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub spared: bool,
+    /// The adapter made its record's key up, so that matches nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub numbered: bool,
     /// A person asked for the next run to look at it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub retry: bool,
@@ -121,6 +124,9 @@ pub struct Intent {
     pub operation: Operation,
     /// For a delete, every field, so that it can be undone.
     pub fields: Vec<Sent>,
+    /// The other fields of a record that is being deleted, or brought back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmapped: Vec<Unmapped>,
     /// The ID that the adapter chose for a create.
     pub id: Option<String>,
     pub idempotency_key: String,
@@ -134,6 +140,14 @@ pub struct Sent {
     pub slot: usize,
     pub value: Owned,
     pub before: Owned,
+}
+
+/// A field that no column has.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unmapped {
+    pub name: String,
+    pub kind: Kind,
+    pub value: Owned,
 }
 
 /// A record with its values in their columns' types.
@@ -162,9 +176,9 @@ pub enum Reversal {
     /// It flagged the row.
     Unflag,
     /// It deleted the row, which had these columns, mapped or not.
-    Reinsert(Vec<(String, Owned)>),
+    Reinsert { id: Option<String>, columns: Vec<(String, Owned)> },
     /// It deleted the record.
-    Recreate(Vec<Sent>),
+    Recreate { id: Option<String>, fields: Vec<Sent>, unmapped: Vec<Unmapped> },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

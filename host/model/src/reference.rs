@@ -83,6 +83,10 @@ pub trait References: Send + Sync {
     /// Whether the cross-references are a mapping's links.
     fn is_mapped(&self, application: &str, object: &str) -> Result<bool>;
 
+    /// The greatest value of a column that is from 1 to 18 digits, as an integer or as text. None if
+    /// there is none, or no such column.
+    fn highest_number(&self, table: &str, column: &str) -> Result<Option<i64>>;
+
     /// The applications that have cross-references for an object.
     fn applications(&self, object: &str) -> Result<Vec<String>>;
 }

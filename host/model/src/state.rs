@@ -38,6 +38,8 @@ pub struct Slot {
     pub kind: Kind,
     /// The configuration maps it now.
     pub active: bool,
+    /// The system assigns the field's values to the records that are pushed to it.
+    pub assigned: bool,
     pub spelling: Spelling,
 }
 

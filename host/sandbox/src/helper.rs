@@ -64,6 +64,10 @@ impl helper_api::Host for State {
         ask(|| self.helper.known_ids(&structure, after.as_deref(), limit))
     }
 
+    fn reserve_numbers(&mut self, structure: String, field: String, first: i64) -> Answer<i64> {
+        ask(|| self.helper.reserve_numbers(&structure, &field, first))
+    }
+
     fn get_state(&mut self, key: String) -> Result<Option<Vec<u8>>> {
         Ok(tokio::task::block_in_place(|| self.helper.get_state(&key)))
     }

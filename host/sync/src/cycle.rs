@@ -64,12 +64,8 @@ impl Cycle<'_> {
         // Every mapping is checked before any is written.
         let offers = self.offers(session)?;
         for (table, mapping, offer) in &offers {
-            self.bind(table, mapping, offer)?;
-            session.helper.map(
-                table,
-                &offer.structure.name,
-                self.job.store.links(None, session.name, table)?,
-            );
+            let rules = self.bind(table, mapping, offer)?.rules;
+            session.helper.map(&rules, self.job.store.links(None, session.name, table)?);
         }
         let mut outcomes = Vec::new();
         for (index, (table, mapping, offer)) in offers.iter().enumerate() {
@@ -82,8 +78,10 @@ impl Cycle<'_> {
             let creating =
                 if mapping.creates_rows() { self.lease_if_missing(table)? } else { None };
             let bound = self.bind(table, mapping, offer)?;
-            let outcome = sync_table(self, session, bound, creating, &mut report.tables[index])
+            let pulled = report.tables[index].pulled;
+            let mut outcome = sync_table(self, session, bound, creating, &mut report.tables[index])
                 .with_context(|| format!("table `{table}`"))?;
+            outcome.wrote_rows = report.tables[index].pulled != pulled;
             outcomes.push(((*table).to_owned(), outcome));
         }
         session.end()?;
@@ -113,11 +111,12 @@ impl Cycle<'_> {
 
     pub fn bind(&self, table: &str, mapping: &Mapping, offer: &Offer) -> Result<Bound> {
         let Job { system, store, .. } = self.job;
-        let mappings = store.mappings()?;
-        let stored = mappings
-            .iter()
-            .find(|stored| stored.system == system.name && fold(&stored.table) == fold(table));
+        let on_table =
+            store.mappings()?.into_iter().filter(|stored| fold(&stored.table) == fold(table));
+        let (stored, mut others): (Vec<_>, Vec<_>) =
+            on_table.partition(|stored| stored.system == system.name);
         let existing = store.table(table)?;
+        others.retain(|_| existing.is_some());
         let binding = Binding {
             system,
             table,
@@ -125,7 +124,8 @@ impl Cycle<'_> {
             structure: &offer.structure,
             fields: &offer.fields,
             existing: existing.as_ref(),
-            stored: stored.map(|stored| &stored.state),
+            stored: stored.first().map(|stored| &stored.state),
+            others: &others,
             confirmed: self.options.confirm,
         };
         Ok(binding.bind()?)

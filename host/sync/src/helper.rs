@@ -1,6 +1,6 @@
 //! HelperApi for one run of one system, with its quotas.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use esa_model::adapter::Access;
@@ -12,12 +12,14 @@ use esa_model::store::Links;
 
 use crate::job::{Job, Observer};
 use crate::parameters::Parameters;
+use crate::rules::Rules;
 
 const STATE_QUOTA: usize = 1 << 20;
 /// For the IDs that wait to be read.
 const NOTICE_QUOTA: usize = 32 << 20;
 const REFERENCE_QUOTA: u32 = 100_000;
 const MOST_KNOWN_IDS: u32 = 10_000;
+const KNOWN_ID_BYTES: usize = 8 << 20;
 
 /// What an adapter has said about one mapping's structure.
 #[derive(Debug, Default)]
@@ -25,10 +27,14 @@ pub struct Notices {
     pub detect: Option<IdOrder>,
     /// Changed or deleted: a read tells which.
     pub ids: Vec<String>,
+    /// From `reserve-numbers`.
+    pub numbered: Option<(String, i64)>,
 }
 
 struct Mapped {
     structure: String,
+    /// Each field that is pushed to, with its column.
+    pushed: HashMap<String, String>,
     links: Option<Arc<dyn Links>>,
     notices: Notices,
 }
@@ -95,12 +101,21 @@ impl Helper {
     }
 
     /// Lets the adapter speak of a structure. A mapping that was never synced has no links.
-    pub fn map(&self, table: &str, structure: &str, links: Option<Arc<dyn Links>>) {
+    pub fn map(&self, rules: &Rules, links: Option<Arc<dyn Links>>) {
         let mut inner = self.inner();
-        let notices = inner.mapped.remove(table).map(|mapped| mapped.notices).unwrap_or_default();
-        inner
-            .mapped
-            .insert(table.to_owned(), Mapped { structure: structure.to_owned(), links, notices });
+        let table = rules.layout.table.clone();
+        let notices = inner.mapped.remove(&table).map(|mapped| mapped.notices).unwrap_or_default();
+        let pushed = rules.pairs.iter().filter(|pair| pair.pushes());
+        let mapped = Mapped {
+            structure: rules.structure.name.clone(),
+            pushed: pushed
+                .map(|pair| (pair.field.name.clone(), pair.column.name.clone()))
+                .collect(),
+            links,
+            // Numbers that were given before this listing are keys like any other.
+            notices: Notices { numbered: None, ..notices },
+        };
+        inner.mapped.insert(table, mapped);
     }
 
     pub fn take_notices(&self, table: &str) -> Notices {
@@ -170,14 +185,35 @@ impl HelperApi for Helper {
         let mut mapped =
             inner.mapped.values().filter(|mapped| mapped.structure == structure).peekable();
         mapped.peek().ok_or(HelperError::NotMapped)?;
-        let mut ids = Vec::new();
-        for links in mapped.filter_map(|mapped| mapped.links.as_ref()) {
-            ids.extend(links.ids(after, limit).map_err(withhold)?);
+        let tables: Vec<_> = mapped.filter_map(|mapped| mapped.links.as_ref()).collect();
+        let (mut ids, mut bytes) = (Vec::<String>::new(), 0);
+        // A few at a time, since each ID may be long.
+        while ids.len() < limit && bytes < KNOWN_ID_BYTES {
+            let (after, most) =
+                (ids.last().map(String::as_str).or(after), (limit - ids.len()).min(128));
+            let mut next = BTreeSet::new();
+            for links in &tables {
+                next.extend(links.ids(after, most).map_err(withhold)?);
+            }
+            if next.is_empty() {
+                break;
+            }
+            ids.extend(next.into_iter().take(most).inspect(|id| bytes += id.len()));
         }
-        ids.sort();
-        ids.dedup();
-        ids.truncate(limit);
         Ok(ids)
+    }
+
+    fn reserve_numbers(&self, structure: &str, field: &str, from: i64) -> Help<i64> {
+        let mut first = from;
+        for (table, mapped) in
+            self.inner().mapped.iter().filter(|(_, mapped)| mapped.structure == structure)
+        {
+            let Some(column) = mapped.pushed.get(field) else { continue };
+            let highest = self.references.highest_number(table, column).map_err(withhold)?;
+            first = first.max(highest.map_or(from, |highest| highest + 1));
+        }
+        self.notice(structure, 0, |notices| notices.numbered = Some((field.to_owned(), first)))?;
+        Ok(first)
     }
 
     fn get_state(&self, key: &str) -> Option<Vec<u8>> {

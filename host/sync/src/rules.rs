@@ -58,6 +58,8 @@ pub struct Rules {
     pub pairs: Vec<Pair>,
     /// For each pair.
     pub spellings: Vec<Spelling>,
+    /// The fields that a new record can have, and that no column has.
+    pub unmapped: std::collections::HashSet<String>,
     /// The pairs that match unlinked records.
     pub identify: Vec<usize>,
     /// What agrees in those is the same thing, and not a new one that was given an old number.

@@ -166,9 +166,10 @@ fn cycles(
     for count in 1..=MOST_CYCLES {
         run.report.cycles = count;
         let options = if count == 1 { *options } else { &later };
-        let mut again = false;
+        let (mut again, mut refused) = (false, false);
         for (table, mut outcome) in (Cycle { options, ..*cycle }).run(session, &mut run.report)? {
-            again |= outcome.wants_listing;
+            again |= outcome.wants_listing || (refused && outcome.wrote_rows);
+            refused |= outcome.refused;
             outcome.warnings.retain(|warning| !run.report.warnings.contains(warning));
             run.report.warnings.extend(outcome.warnings.drain(..).take(20));
             run.outcomes.insert(table, outcome);

@@ -30,7 +30,11 @@ fn with_instance<T>(job: &Job, work: impl FnOnce(&mut Session) -> Result<T>) -> 
 
 /// Runs `work` inside a cycle whose grants are read-only. `told` is what the adapter hears of that:
 /// in a dry run it may show what it would have written.
-pub fn with_system<T>(job: &Job, told: Access, work: impl FnOnce(&mut Survey) -> Result<T>) -> Result<T> {
+pub fn with_system<T>(
+    job: &Job,
+    told: Access,
+    work: impl FnOnce(&mut Survey) -> Result<T>,
+) -> Result<T> {
     with_instance(job, |session| {
         session.introduce(job)?;
         session.start(told)?;
@@ -42,7 +46,9 @@ pub fn with_system<T>(job: &Job, told: Access, work: impl FnOnce(&mut Survey) ->
 
 /// The adapter's parameters and run modes. This needs no grants.
 pub fn requirements(job: &Job) -> Result<(Vec<Parameter>, Vec<RunMode>)> {
-    with_instance(job, |session| session.requirements(job).map(|(declared, _, modes)| (declared, modes)))
+    with_instance(job, |session| {
+        session.requirements(job).map(|(declared, _, modes)| (declared, modes))
+    })
 }
 
 /// A mapping that is fit to run.

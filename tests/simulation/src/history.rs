@@ -83,7 +83,7 @@ fn meanings(world: &World, site: Site) -> Vec<(Tag, [Meaning; FIELDS.len()])> {
 }
 
 /// From rest, someone does damage in one system, a run pulls it, and that run is undone through
-/// crashes. The table must be as it was, and so must each record that was edited and can be pushed.
+/// crashes. The table must be as it was, and so must each record that the damage was passed on to.
 fn undo(simulation: &Simulation, rng: &mut Rng) -> Result<(), String> {
     let mut world = simulation.world();
     let count = world.systems.len();
@@ -116,10 +116,10 @@ fn undo(simulation: &Simulation, rng: &mut Rng) -> Result<(), String> {
     world.create(site, values);
     let two_way = |other: &usize| world.scenario.systems[*other].direction == Direction::Both;
     let mut expected = Vec::new();
-    for other in (0..count).filter(two_way) {
+    for other in (0..count).filter(|other| *other != system).filter(two_way) {
         let tags = agreed(&world, Site::System(other)).into_iter().map(|(tag, _)| tag);
         let tags = tags.filter(|tag| edited.contains(tag)).collect();
-        expected.push((Site::System(other), if other == system { edited.clone() } else { tags }));
+        expected.push((Site::System(other), tags));
     }
     // Undo overwrites later values with earlier ones, which is what the oracle is there to forbid.
     world.oracle.retire();

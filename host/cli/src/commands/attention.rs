@@ -79,7 +79,14 @@ pub struct FailureArgs {
 #[derive(clap::Subcommand)]
 enum FailureAction {
     /// Try again in the next sync, even a create that may have got through
-    Retry(Chosen),
+    Retry {
+        /// Their numbers, from the list [default: all]
+        #[arg(value_name = "ID")]
+        ids: Vec<NoteId>,
+        /// All of them
+        #[arg(long, conflicts_with = "ids")]
+        all: bool,
+    },
     /// Stop trying until the row or record changes
     Dismiss(Chosen),
 }
@@ -111,7 +118,9 @@ pub fn conflicts(global: &Global, args: ConflictArgs) -> Result<Exit> {
 pub fn failures(global: &Global, args: FailureArgs) -> Result<Exit> {
     match args.action {
         None => list(global, args.filter, Attention::Failure),
-        Some(FailureAction::Retry(chosen)) => decide(global, args.filter, chosen, Decision::Retry),
+        Some(FailureAction::Retry { ids, all }) => {
+            decide(global, args.filter, Chosen { ids, all }, Decision::Retry)
+        }
         Some(FailureAction::Dismiss(chosen)) => {
             decide(global, args.filter, chosen, Decision::Dismiss)
         }
@@ -251,7 +260,7 @@ fn show(Waiting { id, system, table, link }: &Waiting, attention: Attention) {
                 ConflictKind::RowDeleted => "the row was deleted, and the record edited",
                 ConflictKind::RecordDeleted => "the record was deleted, and the row edited",
                 ConflictKind::Undo => {
-                    "edited since the run that is being undone; the other side shows the earlier value"
+                    "edited since the run that is being undone; the other side shows what undo would leave, which for a create is nothing"
                 }
             });
             let rows = fields.iter().map(|clash| {

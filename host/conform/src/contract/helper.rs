@@ -68,6 +68,10 @@ impl HelperApi for Helper {
 
     fn start_sync(&self) {}
 
+    fn reserve_numbers(&self, _: &str, _: &str, from: i64) -> Help<i64> {
+        Ok(from)
+    }
+
     fn cross_reference(&self, object: &str, service: Service) -> Help<Answer> {
         let failed = |error: &anyhow::Error| HelperError::Failed(error.to_string());
         let (store, _) = self.1.as_ref().map_err(failed)?;

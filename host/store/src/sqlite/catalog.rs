@@ -1,6 +1,7 @@
 //! What SQLite's catalog says of a user's table.
 
 use anyhow::{Result, ensure};
+use esa_model::setting::SettingError;
 use esa_model::table::{ColumnInfo, TableInfo};
 use rusqlite::{Connection, OptionalExtension};
 
@@ -49,7 +50,10 @@ pub fn describe_in(conn: &Connection, schema: &str, name: &str) -> Result<Option
     let Some((name, kind, definition)) = found else { return Ok(None) };
     ensure!(
         kind == "table" && !definition.starts_with("CREATE VIRTUAL"),
-        "`{name}` is a view or a virtual table, whose changes cannot be captured"
+        SettingError::new(
+            &[],
+            format!("`{name}` is a view or a virtual table, whose changes cannot be captured")
+        )
     );
 
     let mut table = Table {

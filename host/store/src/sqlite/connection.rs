@@ -29,6 +29,11 @@ impl Db {
     pub fn open(path: &Path, access: Access) -> Result<Db> {
         super::unchecked::start_library();
         let open = || {
+            let folder =
+                path.parent().filter(|folder| *folder != Path::new("") && !folder.exists());
+            if let Some(folder) = folder {
+                bail!("the folder {} does not exist", folder.display());
+            }
             // Read-write even to read, since a read-only connection leaves `-wal` files behind.
             let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
             let conn = match access {

@@ -14,7 +14,7 @@ use super::connection::{Db, Session};
 use super::links::LinkTable;
 use super::mappings::{self, Tables};
 use super::sql::{join, quote};
-use super::values;
+use super::{catalog, values};
 
 pub struct SqliteReferences(pub Arc<Db>);
 
@@ -37,6 +37,20 @@ impl References for SqliteReferences {
 
     fn is_mapped(&self, application: &str, object: &str) -> Result<bool> {
         Ok(self.0.read(|conn| mappings::find(conn, application, object))?.is_some())
+    }
+
+    fn highest_number(&self, table: &str, column: &str) -> Result<Option<i64>> {
+        self.0.read(|conn| {
+            if catalog::describe(conn, table)?.and_then(|table| table.position(column)).is_none() {
+                return Ok(None);
+            }
+            let (table, column) = (quote(table), quote(column));
+            let sql = format!(
+                "SELECT max(CAST({column} AS INTEGER)) FROM {table}
+                 WHERE length({column}) BETWEEN 1 AND 18 AND {column} NOT GLOB '*[^0-9]*'"
+            );
+            Ok(conn.query_row(&sql, [], |row| row.get(0))?)
+        })
     }
 
     fn applications(&self, object: &str) -> Result<Vec<String>> {
@@ -98,10 +112,14 @@ fn insert(pairs: &dyn Pairs, key: &str, id: &str) -> Result<String> {
         (None, None) => pairs.add(&key, id)?,
         (Some(known), _) if known == id => {}
         (Some(other), _) => {
-            bail!(Declined(format!("`{key}` already refers to `{other}`; delete that first")))
+            bail!(Declined(format!(
+                "the key `{key}` already has the ID `{other}`; delete that first"
+            )))
         }
         (_, Some(other)) => {
-            bail!(Declined(format!("`{id}` already refers to `{other}`; delete that first")))
+            bail!(Declined(format!(
+                "the ID `{id}` already has the key `{other}`; delete that first"
+            )))
         }
     }
     Ok(key)

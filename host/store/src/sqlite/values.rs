@@ -75,7 +75,7 @@ pub fn fit<'a>(value: &'a Value, kind: Kind, affinity: Affinity) -> Result<Value
         }
         _ => Ok(value.borrowed()),
     };
-    fitted.map_err(|_| format!("SQLite would not store {value} exactly; declare the column TEXT"))
+    fitted.map_err(|_| format!("SQLite would not store {value} exactly; the column has to be declared TEXT. If esa made it, drop it and run `esa sync --confirm`"))
 }
 
 #[inline]

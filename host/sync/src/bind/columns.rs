@@ -122,7 +122,14 @@ impl Binding<'_> {
         let slot = state.slots.iter().position(|slot| same(slot) && is_field(slot));
         let slot = slot.unwrap_or_else(|| {
             let (column, field, spelling) = (name.to_owned(), String::new(), Spelling::default());
-            state.slots.push(Slot { column, field, kind, active: false, spelling });
+            state.slots.push(Slot {
+                column,
+                field,
+                kind,
+                active: false,
+                assigned: false,
+                spelling,
+            });
             state.slots.len() - 1
         });
         state.slots[slot].field = field.name.clone();
@@ -130,6 +137,21 @@ impl Binding<'_> {
         let direction = self.mapping.direction;
         let pulls = direction.pulls() && !info.is_some_and(|info| info.generated);
         let pushes = direction.pushes() && (field.settable_on_create || field.settable_on_update);
+        let assigned = pulls && direction.pushes() && !pushes;
+        state.slots[slot].assigned = assigned;
+        let clashes = |other: &Slot| {
+            other.active
+                && fold(&other.column) == fold(name)
+                && (assigned || (pulls && other.assigned))
+        };
+        let rival = self.others.iter().find(|other| other.state.slots.iter().any(clashes));
+        if let Some(rival) = rival.filter(|_| !was_synced && self.mapping.fields.is_none()) {
+            return Err(self.wrong(&[], format!(
+                "`{}` also has the column `{name}`, and one of the two systems assigns those values \
+                 itself, so each would overwrite the other's; give the field a column of its own in `fields`",
+                rival.system
+            )));
+        }
         Ok(Pair {
             column: Column {
                 name: name.to_owned(),

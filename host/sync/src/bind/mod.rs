@@ -9,6 +9,7 @@ use esa_model::metadata::{Field, Structure};
 use esa_model::names::{find, fold, suggest};
 use esa_model::setting::SettingError;
 use esa_model::state::MappingState;
+use esa_model::store::StoredMapping;
 use esa_model::table::{ColumnInfo, Layout, TableInfo};
 use esa_model::value::Kind;
 use xxhash_rust::xxh3::xxh3_64;
@@ -27,6 +28,8 @@ pub struct Binding<'a> {
     pub fields: &'a [Field],
     pub existing: Option<&'a TableInfo>,
     pub stored: Option<&'a MappingState>,
+    /// Other systems' mappings of the table.
+    pub others: &'a [StoredMapping],
     /// The administrator has confirmed a change that would otherwise stop the run.
     pub confirmed: bool,
 }
@@ -77,7 +80,11 @@ impl Binding<'_> {
         let settings = (&uses, &identify, &formats, &self.system.params);
         let settings =
             format!("{settings:?}{direction:?}{deletes:?}{conflict:?}{create}{matching:?}");
+        let is_mapped = |field: &&Field| pairs.iter().any(|pair| pair.field.name == field.name);
+        let unmapped =
+            self.fields.iter().filter(|field| field.settable_on_create && !is_mapped(field));
         let rules = Rules {
+            unmapped: unmapped.map(|field| field.name.clone()).collect(),
             layout: Layout {
                 system: self.system.name.clone(),
                 table: self.table.to_owned(),

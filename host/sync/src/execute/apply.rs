@@ -156,8 +156,9 @@ impl Executor<'_, '_> {
                 .is_some_and(|holder| holder.living_id().is_some() && holder.no != item.link.no)
                 || rival.is_some_and(|rival| rival != item.link.key);
             if taken {
-                let why =
-                    format!("another record already has the key `{id}`; give this row its own");
+                let why = format!(
+                    "another record already has the key `{id}`; give this row its own, or pair the two with `esa xref insert`"
+                );
                 *step = plan::fail(&self.rules, item, Problem::new(why));
             } else {
                 self.note(Note::ChosenId, id.as_bytes(), &item.link.key)?;

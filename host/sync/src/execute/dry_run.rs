@@ -40,7 +40,13 @@ impl Executor<'_, '_> {
             let named = values.iter().filter_map(|(index, value)| {
                 Some((&pairs.get(*index)?.column.name, value.to_json()))
             });
-            steps.push((format!("pull {}", verb(operation)), named.collect()));
+            let detail = match row {
+                RowWrite::Reinsert(all) => {
+                    all.iter().map(|(name, value)| (name, value.to_json())).collect()
+                }
+                _ => named.collect(),
+            };
+            steps.push((format!("pull {}", verb(operation)), detail));
         }
         if let Some(intent) = link.notes.intent.as_ref().filter(|_| step.send.is_some()) {
             self.report.pushed.add(intent.operation);

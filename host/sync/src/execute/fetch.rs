@@ -55,7 +55,9 @@ impl Executor<'_, '_> {
 
     fn understand(&self, id: &str, result: Call<Record>) -> Call<Heard> {
         match result {
-            Ok(record) if record.id == id => Ok(Heard::read(id, record, &self.fields, self.reads)),
+            Ok(record) if record.id == id => {
+                Ok(Heard::read(id, record, &self.rules, &self.fields, self.reads))
+            }
             Ok(Record { id: other, .. }) => {
                 Ok(Heard::Bad(Problem::new(format!("reading it gave another record, `{other}`"))))
             }

@@ -134,7 +134,23 @@ impl Executor<'_, '_> {
         item.latched |= self.latched.contains(ticket);
         item.ambiguous = self.ambiguous.contains(ticket);
         item.unclaimed = self.pool.unclaimed.as_ref().map(|unclaimed| unclaimed.contains(ticket));
-        self.hear(item)
+        let weight = self.hear(item)?;
+        item.numbered =
+            item.link.notes.numbered || (item.link.no.is_none() && self.has_new_number(item));
+        Ok(weight)
+    }
+
+    /// Whether the adapter has just numbered an item's record.
+    fn has_new_number(&self, item: &Item) -> bool {
+        let (Some((field, first)), Some(present)) = (&self.findings.numbered, item.present())
+        else {
+            return false;
+        };
+        let pair = self.rules.pairs.iter().find(|pair| pair.field.name == *field);
+        let value = pair.and_then(|pair| present.record.get(pair.column.slot));
+        value
+            .and_then(|value| value.to_string().parse::<i64>().ok())
+            .is_some_and(|number| number >= *first)
     }
 
     /// Sets what is known of an item's record, and answers with its weight.

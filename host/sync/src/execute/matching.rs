@@ -102,10 +102,19 @@ fn keys(rules: &Rules, item: &Item, side: Side, wanted: &Wanted) -> Result<Vec<(
         return Ok(keys);
     }
 
-    let prints = item.prints(rules, side);
+    let mut prints = item.prints(rules, side);
+    for (print, _) in prints
+        .iter_mut()
+        .zip(&rules.pairs)
+        .filter(|(_, pair)| item.numbered && pair.field.identifying)
+    {
+        *print = Print::NULL;
+    }
     let count = rules.identify.len();
     let subsets: Vec<Vec<usize>> = match rules.mapping.matching {
         _ if count == 0 => Vec::new(),
+        // The row that has its old row's number is another row, unless it has the same values too.
+        _ if side == Side::Remote && !is_single && !rules.stable_identity => Vec::new(),
         Matching::Strict => vec![rules.identify.clone()],
         Matching::Best => (1..1u32 << count)
             .map(|bits| {
@@ -141,7 +150,7 @@ fn keys(rules: &Rules, item: &Item, side: Side, wanted: &Wanted) -> Result<Vec<(
         };
         Some(value.as_text().and_then(spreadsheet_form).map_or(value.into_owned(), Value::from))
     };
-    if wanted.bereft[Side::Local as usize] && count > 0 {
+    if wanted.bereft[Side::Local as usize] && count > 0 && !item.numbered {
         let values: Option<Vec<Owned>> = rules.identify.iter().map(value).collect();
         let values = values.filter(|values| !values.iter().any(Value::is_null));
         keys.extend(

@@ -88,6 +88,8 @@ struct Executor<'a, 's> {
     batch_size: usize,
     /// Counts batches of reads.
     reads: u64,
+    /// Take each batch from its end.
+    backwards: bool,
     applied: bool,
     sent: bool,
     search: Search,
@@ -127,7 +129,10 @@ impl Executor<'_, '_> {
             let observer = &self.cycle.job.observer;
             observer.stage(self.session.name, &self.rules.layout.table, doing);
             let group = if self.rules.structure.locks { READ_BATCH } else { UNLOCKED_READ_BATCH };
-            for (index, chunk) in tickets.chunks(READ_BATCH).enumerate() {
+            for (index, mut chunk) in tickets.chunks(READ_BATCH).enumerate() {
+                if self.backwards {
+                    chunk.reverse();
+                }
                 observer.progress((index * READ_BATCH) as u64, Some(tickets.len()));
                 for unread in self.step(&chunk)?.chunks(group) {
                     let (tickets, ids): (Vec<_>, Vec<_>) = unread.iter().cloned().unzip();

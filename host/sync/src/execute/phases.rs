@@ -26,6 +26,7 @@ use crate::session::{Session, now};
 use crate::ticket::Tickets;
 
 const DEFAULT_OVERLAP: Duration = Duration::from_secs(300);
+const REFUSED_ROUNDS: usize = 50;
 
 #[derive(Debug, Default)]
 pub struct Outcome {
@@ -37,6 +38,9 @@ pub struct Outcome {
     pub emptied: bool,
     /// It has records without a row, which a row from another system could match.
     pub has_rowless: bool,
+    /// The database refused rows, which may fit once another table has been written.
+    pub refused: bool,
+    pub wrote_rows: bool,
 }
 
 /// Syncs one mapping. `creating` is the lease on its table, if that does not exist yet.
@@ -72,7 +76,7 @@ pub fn sync_table(
     drop(creating);
 
     let mapped = store.open(cycle.writing.map(|(lease, _)| lease), &rules.layout, &state)?;
-    session.helper.map(&table, &rules.structure.name, Some(mapped.clone()));
+    session.helper.map(&rules, Some(mapped.clone()));
     let mut executor = Executor {
         cycle,
         session,
@@ -98,6 +102,7 @@ pub fn sync_table(
         answers: Default::default(),
         batch_size: load::BATCH_ITEMS,
         reads: 0,
+        backwards: false,
         applied: false,
         sent: false,
         search: Default::default(),
@@ -201,10 +206,7 @@ impl Executor<'_, '_> {
         let loose = self.loose.take().unwrap_or_default();
         self.pair_off(loose, listed.end.scope, drained.peek())?;
 
-        // What a constraint refused may fit now that the rest has been written.
-        let refused = std::mem::take(&mut self.refused);
-        self.pass("retrying", refused)?;
-        self.judge()?;
+        self.retry_refused()?;
         self.report_nameless()?;
 
         let listed_in_full =
@@ -231,7 +233,31 @@ impl Executor<'_, '_> {
         let warnings = std::mem::take(&mut self.warnings);
         let has_rowless = !self.mapped.select(Which::Only(Side::Remote), 0, 1)?.is_empty();
         let wants_listing = self.wants_listing;
-        Ok(Outcome { warnings, wants_listing, listed_in_full, emptied, has_rowless })
+        Ok(Outcome {
+            warnings,
+            wants_listing,
+            listed_in_full,
+            emptied,
+            has_rowless,
+            refused: !self.refused.is_empty(),
+            wrote_rows: false,
+        })
+    }
+
+    /// What a constraint refused may fit once other rows have been written. Going back and forth
+    /// resolves a chain of rows, whichever way it runs.
+    fn retry_refused(&mut self) -> Result<()> {
+        for _ in 0..REFUSED_ROUNDS {
+            let refused = std::mem::take(&mut self.refused);
+            let before = refused.len();
+            self.backwards = !self.backwards;
+            self.pass("retrying", refused)?;
+            self.judge()?;
+            if self.refused.len() >= before {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Keeps each unreadable record without an ID as a failure, until the next listing.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use esa_model::link::{Link, LinkNo};
+use esa_model::link::{Link, LinkNo, Standing};
 use esa_model::notes::Reversal;
 use esa_model::report::RunId;
 
@@ -14,7 +14,10 @@ fn combine(later: Option<Reversal>, earlier: Reversal) -> Reversal {
     match (later, earlier) {
         (Some(Reversal::Restore(mut fields)), Reversal::Restore(older)) => {
             for old in older {
-                match fields.iter_mut().find(|field| field.slot == old.slot) {
+                match fields
+                    .iter_mut()
+                    .find(|field| (field.slot, field.side) == (old.slot, old.side))
+                {
                     Some(field) => field.before = old.before,
                     None => fields.push(old),
                 }
@@ -25,6 +28,13 @@ fn combine(later: Option<Reversal>, earlier: Reversal) -> Reversal {
     }
 }
 
+fn deleted_id(reversal: &Reversal) -> Option<&str> {
+    match reversal {
+        Reversal::Reinsert { id, .. } | Reversal::Recreate { id, .. } => id.as_deref(),
+        _ => None,
+    }
+}
+
 impl Executor<'_, '_> {
     /// Moves a run's history into notes, page by page, so that an interrupted undo goes on where it was.
     pub(super) fn start_undo(&mut self, run: RunId) -> Result<()> {
@@ -32,15 +42,30 @@ impl Executor<'_, '_> {
         while let Some(page) = self.mapped.history(run, before)? {
             before = Some(page.seq);
             let numbers: Vec<LinkNo> = page.reversals.iter().map(|(no, _)| *no).collect();
+            let ids: Vec<&str> = page
+                .reversals
+                .iter()
+                .map(|(_, reversal)| deleted_id(reversal).unwrap_or_default())
+                .collect();
+            let links = self.mapped.by_no(&numbers)?.into_iter().zip(self.mapped.by_id(&ids)?);
             let (mut stored, mut new) = (BTreeMap::new(), Vec::new());
-            for (link, (no, reversal)) in
-                self.mapped.by_no(&numbers)?.into_iter().zip(page.reversals).rev()
-            {
-                let link = match (link, &reversal) {
-                    (_, Reversal::Reinsert(_) | Reversal::Recreate(_)) => {
-                        new.push_mut(Link::default())
+            for ((link, holder), (_, reversal)) in links.zip(page.reversals).rev() {
+                // If what was deleted is back, the link that has its ID now finds nothing to do.
+                let taken = holder.is_some();
+                let link = match (
+                    link.or(holder.filter(|holder| holder.living_id().is_some())),
+                    &reversal,
+                ) {
+                    (Some(link), _) => stored.entry(link.no).or_insert(link),
+                    (None, Reversal::Reinsert { id, .. }) => {
+                        let id = id.clone().filter(|_| !taken);
+                        new.push_mut(Link {
+                            id,
+                            standing: Standing::RecordDeleted,
+                            ..Link::default()
+                        })
                     }
-                    (Some(link), _) => stored.entry(no).or_insert(link),
+                    (None, Reversal::Recreate { .. }) => new.push_mut(Link::default()),
                     (None, _) => continue,
                 };
                 link.notes.reversal = Some(combine(link.notes.reversal.take(), reversal));

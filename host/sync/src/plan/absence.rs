@@ -4,7 +4,7 @@ use esa_model::change::{Fate, RowWrite};
 use esa_model::fingerprint::{Baseline, Print};
 use esa_model::link::{Row, Side, Standing};
 use esa_model::mapping::{ConflictPolicy, Deletes, Direction};
-use esa_model::notes::{Conflict, ConflictKind, Hold, Incoming, Operation, Reversal, Risk, Sent};
+use esa_model::notes::{Conflict, ConflictKind, Hold, Operation, Reversal, Risk, Sent};
 use esa_model::record::Problem;
 use esa_model::value::{Owned, Value};
 
@@ -79,7 +79,7 @@ impl Draft<'_> {
                 // So that the decision outlasts a write that fails.
                 self.link.notes.conflict = self.item.link.notes.conflict.clone();
             }
-            self.delete_record(self.current()?);
+            self.delete_record()?;
         } else {
             self.link.standing = Standing::RowDeleted;
         }
@@ -141,10 +141,13 @@ impl Draft<'_> {
     pub(super) fn delete_row(&mut self) {
         self.row = RowWrite::Delete;
         self.link.key = None;
-        self.reversals = vec![Reversal::Reinsert(Vec::new())];
+        self.reversals = vec![Reversal::Reinsert { id: self.link.id.clone(), columns: Vec::new() }];
     }
 
-    pub(super) fn delete_record(&mut self, record: &Incoming) {
+    pub(super) fn delete_record(&mut self) -> Decided {
+        let record = self.current()?;
+        self.unmapped =
+            self.item.present().and_then(|present| present.unmapped.clone()).ok_or(NeedsRead)?;
         let earlier = self.rules.pairs.iter().filter_map(|pair| {
             let before = record.get(pair.column.slot).filter(|value| !value.is_null())?.clone();
             Some(Sent { slot: pair.column.slot, value: Value::Null, before })
@@ -152,6 +155,7 @@ impl Draft<'_> {
         if !self.write(Operation::Delete, earlier.collect(), record.revision.clone()) {
             self.risk = None;
         }
+        Ok(())
     }
 
     fn flag_row(&mut self) {

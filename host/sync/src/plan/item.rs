@@ -2,7 +2,7 @@
 
 use esa_model::fingerprint::{Baseline, Print, hash};
 use esa_model::link::{Link, LinkNo, Row, Side, Standing};
-use esa_model::notes::{Incoming, Notes, Operation};
+use esa_model::notes::{Incoming, Notes, Operation, Unmapped};
 use esa_model::record::{Micros, Problem};
 
 use crate::rules::Rules;
@@ -24,6 +24,8 @@ pub struct Present {
     pub digest: Option<u64>,
     /// A write may rest on it: it was read just now, or has a version that the system checks.
     pub current: bool,
+    /// Its other fields, which only a read gives.
+    pub unmapped: Option<Vec<Unmapped>>,
     /// Why it cannot be synced. Its other values still serve for matching.
     pub problem: Option<Problem>,
 }
@@ -49,6 +51,8 @@ pub struct Item {
     pub edited_at: Option<Micros>,
     /// Its latch is closed, so nothing is pushed.
     pub latched: bool,
+    /// The adapter made its record's key up.
+    pub numbered: bool,
     /// It matches more than one counterpart.
     pub ambiguous: bool,
     pub search: Search,

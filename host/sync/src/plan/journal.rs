@@ -93,6 +93,7 @@ impl Draft<'_> {
             (Operation::Create, true)
                 if intent.id.is_some() || self.rules.structure.idempotent_create =>
             {
+                self.unmapped = intent.unmapped.clone();
                 self.write(Operation::Create, intent.fields.clone(), Revision::default());
                 self.send.iter_mut().for_each(|send| send.repeat = true);
                 self.link.notes.intent = Some(intent);
@@ -106,7 +107,9 @@ impl Draft<'_> {
     /// Moves the baseline to what a write left in `record`. Unless `certain` that it happened, each
     /// field is judged by what it holds. Answers with the pairs whose spelling the table may adopt.
     fn land(&mut self, intent: &Intent, record: &Incoming, certain: bool) -> Vec<usize> {
-        let undoing = self.link.notes.reversal.take().is_some();
+        let undoing = self.link.notes.reversal.is_some();
+        // An update that may not have happened is still to be undone.
+        self.link.notes.reversal.take_if(|_| certain || intent.operation == Operation::Create);
         let (mut adopt, mut earlier) = (Vec::new(), Vec::new());
         if intent.operation == Operation::Create {
             self.start_pair(record, undoing);
@@ -128,7 +131,7 @@ impl Draft<'_> {
                 }
             }
             // A system that dropped a value has not normalised it.
-            if base.local != base.remote && pair.pulls() && !stored.is_null() {
+            if base.local != base.remote && pair.pulls() && !stored.is_null() && !undoing {
                 adopt.push(index);
             }
             let kept = self.link.baseline.get(*slot).local;
@@ -149,11 +152,8 @@ impl Draft<'_> {
 
     /// The baseline of a new record's fields that were not sent.
     fn start_pair(&mut self, record: &Incoming, undoing: bool) {
-        self.link.standing = match (undoing, self.rules.mapping.direction.pulls()) {
-            (false, _) => Standing::Paired,
-            (true, true) => Standing::Single,
-            (true, false) => Standing::RowDeleted,
-        };
+        let rowless = undoing && self.item.row.is_none();
+        self.link.standing = if rowless { Standing::RowDeleted } else { Standing::Paired };
         for pair in &self.rules.pairs {
             let slot = pair.column.slot;
             let stored = record.get(slot).map_or(Print::NULL, |value| pair.print(value));
@@ -200,8 +200,13 @@ impl Draft<'_> {
         self.link.standing = Standing::RecordDeleted;
         if self.link.key.is_none() {
             self.fate = Fate::Forget;
-            let again = |sent: Sent| Sent { value: sent.before, before: Value::Null, ..sent };
-            self.reversals.push(Reversal::Recreate(intent.fields.into_iter().map(again).collect()));
         }
+        let again = |sent: Sent| Sent { value: sent.before, before: Value::Null, ..sent };
+        let fields = intent.fields.into_iter().map(again).collect();
+        self.reversals.push(Reversal::Recreate {
+            id: self.link.id.clone(),
+            fields,
+            unmapped: intent.unmapped,
+        });
     }
 }

@@ -142,6 +142,8 @@ impl Draft<'_> {
         let respelled = || remote.is_some_and(|value| loosely(value) == loosely(&row.0[index]));
         let restore = self.rules.restore
             && self.item.answer().is_none()
+ // A member that lacks a value has nothing to restore.
+ && !(self.rules.pooled && now.remote == Print::NULL)
             && !(now == base && now.local != now.remote && respelled());
         let action = match choose(pair.flow, now, base, restore) {
             _ if claim.is_some_and(|claim| claim != now.remote && now.remote != Print::NULL) => {

@@ -12,14 +12,19 @@ mod undo;
 use esa_model::change::{Change, Expect, Fate, RowWrite};
 use esa_model::fingerprint::{Base, Print};
 use esa_model::link::{Link, Row, Side, Standing};
-use esa_model::notes::{Clash, Hold, Incoming, Intent, Notes, Operation, Reversal, Risk, Sent};
-use esa_model::record::{NamedValue, Problem, Revision};
+use esa_model::notes::{
+    Clash, Hold, Incoming, Intent, Notes, Operation, Reversal, Risk, Sent, Unmapped,
+};
+use esa_model::record::{Datum, NamedValue, Problem, Revision, Scalar};
 use esa_model::value::{Owned, Value};
 
 pub use item::{Item, Present, Remote, Search, recorded};
 pub use journal::{UNCERTAIN, loosely};
 
 use crate::rules::Rules;
+
+/// A larger one would exhaust the adapter's memory, and take the other records with it.
+const LARGEST_WRITE: usize = 16 << 20;
 
 pub enum Plan {
     /// The record has to be read first.
@@ -86,6 +91,8 @@ struct Draft<'a> {
     fate: Fate,
     row: RowWrite,
     reversals: Vec<Reversal>,
+    /// For the next write's journal entry.
+    unmapped: Vec<Unmapped>,
     send: Option<Send>,
     risk: Option<Risk>,
     again: bool,
@@ -108,6 +115,7 @@ impl<'a> Draft<'a> {
             fate: Fate::Save,
             row: RowWrite::None,
             reversals: Vec::new(),
+            unmapped: Vec::new(),
             send: None,
             risk: None,
             again: false,
@@ -153,7 +161,8 @@ impl<'a> Draft<'a> {
     }
 
     fn finish(self) -> Step {
-        let Draft { item, link, fate, row, reversals, send, risk, again, .. } = self;
+        let Draft { item, mut link, fate, row, reversals, send, risk, again, .. } = self;
+        link.notes.numbered = item.numbered && link.standing == Standing::Single;
         let expect = Expect { key: item.link.key.clone(), row: item.row.clone() };
         let change = Change { link, fate, expect, replaces: item.replaces.clone(), row, reversals };
         Step { change, send, risk, again }
@@ -266,13 +275,24 @@ impl<'a> Draft<'a> {
             |sent: &Sent| Some(self.rules.outward(self.rules.index_of(sent.slot)?, &sent.value));
         let values = match operation {
             Operation::Delete => Ok(Vec::new()),
-            _ => fields.iter().filter_map(outward).collect(),
+            _ => {
+                let unmapped =
+                    self.unmapped.iter().cloned().map(|Unmapped { name, kind, value }| {
+                        Ok(NamedValue { name, value: Datum::Scalar(Scalar { kind, value }) })
+                    });
+                let weight: usize = fields.iter().map(|sent| sent.value.weight()).sum();
+                match weight > LARGEST_WRITE {
+                    true => Err(Problem::new("it is larger than the 16 MiB that one write may be")),
+                    false => fields.iter().filter_map(outward).chain(unmapped).collect(),
+                }
+            }
         };
         match values {
             Ok(values) => {
                 let intent = Intent {
                     operation,
                     fields,
+                    unmapped: std::mem::take(&mut self.unmapped),
                     id: None,
                     idempotency_key: String::new(),
                     answer: None,

@@ -1,11 +1,11 @@
 //! Takes back what a run did to one link, unless it has been edited since.
 //!
-//! Where the table may be written, undo edits the table, and the usual rules carry that edit on. Only
-//! a mapping that just pushes has its records written directly.
+//! It writes only what that run wrote. The baseline moves along, so that the change neither comes back
+//! nor travels on to the other side, which the run did not touch.
 
 use esa_model::change::RowWrite;
-use esa_model::fingerprint::{Base, Baseline};
-use esa_model::link::{Row, Side, Standing};
+use esa_model::fingerprint::{Base, Print};
+use esa_model::link::{Side, Standing};
 use esa_model::names::fold;
 use esa_model::notes::{Clash, Conflict, ConflictKind, Earlier, Operation, Reversal, Risk, Sent};
 use esa_model::record::Revision;
@@ -18,10 +18,8 @@ impl Draft<'_> {
     pub(super) fn undo(&mut self) -> Decided<bool> {
         let Some(reversal) = self.link.notes.reversal.clone() else { return Ok(false) };
         let absent = matches!(self.item.remote, Remote::Absent);
-        let pulls = self.rules.mapping.direction.pulls();
         match (reversal, &self.item.row) {
-            (Reversal::Restore(fields), Some(row)) if pulls => self.restore_row(row, &fields),
-            (Reversal::Restore(fields), _) if !pulls && !absent => self.restore_record(&fields)?,
+            (Reversal::Restore(fields), _) => self.restore(&fields, absent)?,
             (Reversal::Remove { side: Side::Local, digest }, Some(_)) => {
                 self.remove(Side::Local, digest)?
             }
@@ -33,8 +31,10 @@ impl Draft<'_> {
                 self.update_row(set.into_iter().collect());
                 self.link.notes.spared = self.rules.pooled;
             }
-            (Reversal::Reinsert(columns), None) => self.reinsert(columns),
-            (Reversal::Recreate(mut fields), None) => {
+            (Reversal::Reinsert { columns, .. }, None) => self.reinsert(columns, absent),
+            (Reversal::Recreate { mut fields, unmapped, .. }, _) if absent => {
+                (self.link.id, self.link.standing, self.unmapped) =
+                    (None, Standing::Single, unmapped);
                 let pairs = &self.rules.pairs;
                 fields.retain(|sent| {
                     self.rules
@@ -78,17 +78,21 @@ impl Draft<'_> {
         self.link.notes.conflict.is_some()
     }
 
-    /// The pairs to put back on `side`, with what it holds now. None while a later edit is undecided.
-    fn restorable<'e>(
-        &mut self,
-        side: Side,
-        fields: &'e [Earlier],
-        now: impl Fn(&Self, usize) -> Owned,
-    ) -> Vec<(usize, &'e Earlier, Owned)> {
+    /// Puts back the fields that the run updated, once no later edit of one is undecided.
+    fn restore(&mut self, fields: &[Earlier], absent: bool) -> Decided {
+        let pushed = !absent && fields.iter().any(|earlier| earlier.side == Side::Remote);
+        let record = if pushed { Some(self.current()?) } else { None };
         let (mut restore, mut clashes) = (Vec::new(), Vec::new());
         for earlier in fields {
             let Some(index) = self.rules.index_of(earlier.slot) else { continue };
-            let (pair, now) = (&self.rules.pairs[index], now(self, index));
+            let (pair, side) = (&self.rules.pairs[index], earlier.side);
+            let now = match (side, &self.item.row, record) {
+                (Side::Local, Some(row), _) => self.local(row, index),
+                (Side::Remote, _, Some(record)) => {
+                    record.get(earlier.slot).cloned().unwrap_or_default()
+                }
+                _ => continue,
+            };
             let (print, base) = (pair.print(&now), self.link.baseline.get(earlier.slot));
             // The table may have adopted some system's spelling of what the run wrote.
             let untouched = print == earlier.after
@@ -96,55 +100,41 @@ impl Draft<'_> {
             if print == pair.column.print(&earlier.before) {
                 continue;
             }
-            if !untouched {
-                let clash = self.undo_clash(index, side, now.clone(), earlier.before.clone());
-                let keep = clash.keep;
-                clashes.push(clash);
-                if keep == Some(side) {
-                    continue;
-                }
+            let edited = (!untouched)
+                .then(|| self.undo_clash(index, side, now.clone(), earlier.before.clone()));
+            if edited.as_ref().is_none_or(|clash| clash.keep != Some(side)) {
+                restore.push((index, earlier, now));
             }
-            restore.push((index, earlier, now));
+            clashes.extend(edited);
         }
-        if self.waits(clashes) { Vec::new() } else { restore }
-    }
+        if self.waits(clashes) {
+            return Ok(());
+        }
 
-    fn restore_row(&mut self, row: &Row, fields: &[Earlier]) {
-        let restore = self.restorable(Side::Local, fields, |draft, index| draft.local(row, index));
-        let (mut set, mut again) = (Vec::new(), Vec::new());
-        for (index, earlier, _) in restore {
+        let (mut set, mut sent, mut again) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, &Earlier { slot, side, ref before, .. }, now) in restore {
             let pair = &self.rules.pairs[index];
-            set.push((index, pair.storable(&earlier.before)));
-            let (before, after) = (row.0[index].clone(), pair.column.print(&earlier.before));
-            again.push(Earlier { slot: earlier.slot, side: Side::Local, before, after });
+            if side == Side::Remote {
+                sent.push(Sent { slot, value: before.clone(), before: now });
+                continue;
+            }
+            let after = pair.column.print(before);
+            self.link.baseline.set(slot, self.link.baseline.get(slot).with(side, after));
+            set.push((index, pair.storable(before)));
+            again.push(Earlier { slot, side, before: now, after });
         }
         self.reversals.extend((!again.is_empty()).then_some(Reversal::Restore(again)));
         self.update_row(set);
+        if let Some(record) = record.filter(|_| !sent.is_empty()) {
+            self.write(Operation::Update, sent, record.revision.clone());
+        }
+        Ok(())
     }
 
     fn update_row(&mut self, set: Vec<(usize, Owned)>) {
         if !set.is_empty() {
             self.row = RowWrite::Update { set, quiet: Vec::new() };
         }
-    }
-
-    fn restore_record(&mut self, fields: &[Earlier]) -> Decided {
-        let record = self.current()?;
-        let now = |draft: &Self, index: usize| {
-            record.get(draft.rules.pairs[index].column.slot).cloned().unwrap_or_default()
-        };
-        let restore = self.restorable(Side::Remote, fields, now).into_iter();
-        let sent: Vec<Sent> = restore
-            .map(|(_, earlier, before)| Sent {
-                slot: earlier.slot,
-                value: earlier.before.clone(),
-                before,
-            })
-            .collect();
-        if !sent.is_empty() {
-            self.write(Operation::Update, sent, record.revision.clone());
-        }
-        Ok(())
     }
 
     fn remove(&mut self, side: Side, digest: u32) -> Decided {
@@ -173,7 +163,7 @@ impl Draft<'_> {
         }
         if approved || self.ask(Risk::Delete(side)) {
             match record {
-                Some(record) => self.delete_record(record),
+                Some(_) => self.delete_record()?,
                 None => {
                     self.delete_row();
                     self.link.standing = Standing::RowDeleted;
@@ -183,17 +173,17 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn reinsert(&mut self, columns: Vec<(String, Owned)>) {
-        self.link.baseline = Baseline::default();
+    fn reinsert(&mut self, columns: Vec<(String, Owned)>, absent: bool) {
         for pair in &self.rules.pairs {
-            if let Some((_, value)) =
-                columns.iter().find(|(name, _)| fold(name) == fold(&pair.column.name))
-            {
-                self.link.baseline.set(pair.column.slot, Base::both(pair.column.print(value)));
-            }
+            let column = columns.iter().find(|(name, _)| fold(name) == fold(&pair.column.name));
+            let local = column.map_or(Print::UNKNOWN, |(_, value)| pair.column.print(value));
+            let remote = match self.link.standing {
+                Standing::RowDeleted => self.link.baseline.get(pair.column.slot).remote,
+                _ => local,
+            };
+            self.link.baseline.set(pair.column.slot, Base { local, remote });
         }
-        let pushes = self.rules.mapping.direction.pushes();
-        self.link.standing = if pushes { Standing::Single } else { Standing::RecordDeleted };
+        self.link.standing = if absent { Standing::RecordDeleted } else { Standing::Paired };
         self.row = RowWrite::Reinsert(columns);
         self.reversals.push(Reversal::Remove { side: Side::Local, digest: 0 });
     }

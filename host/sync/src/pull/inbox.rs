@@ -4,8 +4,8 @@
 
 use anyhow::{Context, Result};
 use esa_model::convert::share_marks;
-use esa_model::notes::Incoming;
-use esa_model::record::{Problem, Record, Revision};
+use esa_model::notes::{Incoming, Unmapped};
+use esa_model::record::{Datum, Problem, Record, Revision};
 use esa_model::store::{Position, Shelf};
 use esa_model::value::{Owned, Value};
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,8 @@ pub enum Heard {
         values: Vec<Option<Owned>>,
         /// Which batch of reads it came from; none if it was listed.
         read_in: Option<u64>,
+        /// What undo would need, should it be deleted. A listing leaves these out.
+        unmapped: Vec<Unmapped>,
     },
     Bad(Problem),
     Doubtful,
@@ -32,13 +34,40 @@ pub enum Heard {
 impl Heard {
     pub fn listed(view: &View, row: usize, digest: u64) -> Heard {
         let values = view.values(row).map(|value| value.map(Value::into_owned)).collect();
-        Heard::Record { revision: view.page.revision(row), digest, values, read_in: None }
+        Heard::Record {
+            revision: view.page.revision(row),
+            digest,
+            values,
+            read_in: None,
+            unmapped: Vec::new(),
+        }
     }
 
-    pub fn read(id: &str, mut record: Record, fields: &[String], batch: u64) -> Heard {
+    pub fn read(
+        id: &str,
+        mut record: Record,
+        rules: &Rules,
+        fields: &[String],
+        batch: u64,
+    ) -> Heard {
+        let others = record.values.extract_if(.., |named| rules.unmapped.contains(&named.name));
+        let unmapped = others
+            .filter_map(|named| match named.value {
+                Datum::Scalar(scalar) if !scalar.value.is_null() => {
+                    Some(Unmapped { name: named.name, kind: scalar.kind, value: scalar.value })
+                }
+                _ => None,
+            })
+            .collect();
         let revision = std::mem::take(&mut record.revision);
         let values = raw::values(record, fields);
-        Heard::Record { revision, digest: raw::digest(id, &values), values, read_in: Some(batch) }
+        Heard::Record {
+            revision,
+            digest: raw::digest(id, &values),
+            values,
+            read_in: Some(batch),
+            unmapped,
+        }
     }
 
     pub fn twin() -> Heard {
@@ -64,7 +93,8 @@ impl Heard {
             Heard::Doubtful => return Remote::Doubtful,
             Heard::Absent => return Remote::Absent,
             Heard::Bad(problem) => present.problem = Some(problem),
-            Heard::Record { revision, digest, values, read_in } => {
+            Heard::Record { revision, digest, values, read_in, unmapped } => {
+                present.unmapped = read_in.map(|_| unmapped);
                 let checked =
                     rules.structure.locks && (read_in.is_some() || revision.version.is_some());
                 present.current = checked || read_in == Some(latest);

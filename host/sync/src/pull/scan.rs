@@ -34,6 +34,8 @@ pub struct Findings {
     pub unlisted: Tickets,
     /// Unreadable records whose IDs are unknown. While there are any, absence proves nothing.
     pub nameless: Vec<Problem>,
+    /// A field in which the adapter has numbered new records, and the first number.
+    pub numbered: Option<(String, i64)>,
 }
 
 impl Findings {
@@ -45,6 +47,7 @@ impl Findings {
             unread: Tickets::default(),
             unlisted: Tickets::default(),
             nameless: Vec::new(),
+            numbered: None,
         })
     }
 
@@ -158,6 +161,7 @@ impl Scan<'_> {
             _ => {}
         }
         let notices = session.helper.take_notices(&self.rules.layout.table);
+        findings.numbered = notices.numbered;
         for ids in notices.ids.chunks(1000) {
             findings.doubt(
                 self.links,

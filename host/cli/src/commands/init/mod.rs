@@ -125,11 +125,12 @@ fn propose(project: &Project, args: &Args) -> Result<(System, Vec<Parameter>, Ve
 
     let direction = match args.direction {
         Some(way) => way,
-        None => {
+        None => loop {
             let answer = prompt.ask("Direction (both, pull or push)", "both")?;
-            clap::ValueEnum::from_str(&answer, true)
-                .map_err(|_| usage(format!("`{answer}` is not a direction")))?
-        }
+            if let Ok(way) = clap::ValueEnum::from_str(&answer, true) {
+                break way;
+            }
+        },
     };
     let direction = match direction {
         Way::Both => Direction::Both,
