@@ -24,7 +24,7 @@ fn main() -> Result<()> {
         ["simulate", histories @ ..] if histories.len() <= 1 => {
             let histories = histories.first().unwrap_or(&"100000");
             let test = ["test", "--release", "--locked", "--package", "esa-simulation"];
-            run(cargo()?.args(test).env("ESA_SIM_SEEDS", histories))
+            run(cargo()?.args(test).args(["--test", "histories"]).env("ESA_SIM_SEEDS", histories))
         }
         ["bench", options @ ..] => bench::run(options),
         _ => bail!("usage:\n{USAGE}"),

@@ -118,7 +118,7 @@ fn undo(simulation: &Simulation, rng: &mut Rng) -> Result<(), String> {
     let mut expected = Vec::new();
     for other in (0..count).filter(|other| *other != system).filter(two_way) {
         let tags = agreed(&world, Site::System(other)).into_iter().map(|(tag, _)| tag);
-        let tags = tags.filter(|tag| edited.contains(tag)).collect();
+        let tags: Vec<_> = tags.filter(|tag| edited.contains(tag)).collect();
         expected.push((Site::System(other), tags));
     }
     // Undo overwrites later values with earlier ones, which is what the oracle is there to forbid.
