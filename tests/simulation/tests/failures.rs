@@ -454,3 +454,14 @@ fn a_row_whose_key_changes_during_the_matching_still_finds_its_record() {
     });
     rests_with(&sim, &["twin"]);
 }
+
+#[test]
+fn the_run_that_finds_an_open_creates_record_also_deletes_it_if_its_row_has_gone() {
+    let sim = synced(Traits::default(), 1);
+    let tag = sim.world().create(TABLE, values("new"));
+    die_after(&sim, "create");
+    sim.sync();
+    sim.world().put(TABLE, tag, None);
+    assert_eq!(status(&sim), RunStatus::Ok);
+    assert_eq!(xs(&sim, A), ["x0"]);
+}

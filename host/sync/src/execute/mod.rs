@@ -81,6 +81,8 @@ struct Executor<'a, 's> {
     /// Deleted rows whose latch is closed.
     latched: Tickets,
     retry: Tickets,
+    /// Links with one side that were planned before the matching was done.
+    postponed: Tickets,
     refused: Tickets,
     delayed: Tickets,
     answers: HashMap<LinkNo, Incoming>,
@@ -179,6 +181,10 @@ impl Executor<'_, '_> {
             }
             Plan::Step(step) => *step,
         };
+        if self.search == Search::Ahead && item.only_side().is_some() {
+            self.postponed
+                .extend(item.link.no.map(Ticket::Link).filter(|_| step.change.link.notes.retry));
+        }
         if let Some(risk) = step.risk.take() {
             match self.guard.admit(ticket, &item, &risk) {
                 Admission::Pass => {}

@@ -50,7 +50,7 @@ impl Executor<'_, '_> {
         }
         self.search = if scope == Scope::Partial { Search::Partial } else { Search::Done };
 
-        let mut linked = Tickets::default();
+        let mut linked = std::mem::take(&mut self.postponed);
         linked.extend(loose.iter().take_while(|ticket| matches!(ticket, Ticket::Link(_))));
         loose.remove_all(&linked);
         self.pass("merging", linked)?;

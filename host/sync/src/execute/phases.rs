@@ -97,6 +97,7 @@ pub fn sync_table(
         ambiguous: Tickets::default(),
         latched: Tickets::default(),
         retry: Tickets::default(),
+        postponed: Tickets::default(),
         refused: Tickets::default(),
         delayed: Tickets::default(),
         answers: Default::default(),

@@ -146,6 +146,11 @@ impl Oracle {
             thing.lost_track = true;
             return Ok(());
         }
+        // The record was read before it went, and could not be paired with the row that came back.
+        if present && !traits.identify && thing.welcome.contains(&write.source()) {
+            thing.lost_track = true;
+            return Ok(());
+        }
         require(!present, "a duplicate")?;
         if thing.welcome.remove(&target) {
             return Ok(());
