@@ -32,7 +32,9 @@ struct Digits<'a> {
 
 /// Reads `text` with `mark` before the decimals, and anything else between groups of digits.
 fn digits(text: &str, mark: Mark) -> Option<Digits<'_>> {
-    let unsigned = text.strip_prefix(['-', '−']);
+    // Accountants also write `5-` and `(5)`.
+    let bracketed = || text.strip_prefix('(')?.strip_suffix(')');
+    let unsigned = text.strip_prefix(['-', '−']).or(text.strip_suffix('-')).or_else(bracketed);
     let negative = unsigned.is_some();
     let text = unsigned.or(text.strip_prefix('+')).unwrap_or(text);
     let (text, exponent) = match text.split_once(['e', 'E']) {

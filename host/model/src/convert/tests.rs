@@ -27,6 +27,8 @@ fn spellings_that_can_mean_one_thing_give_the_canonical_value() {
         (Kind::Decimal, &["1,234", "2,5"], "1.234"),
         (Kind::Decimal, &["1,234", "2.5"], "1234"),
         (Kind::Decimal, &[".5"], "0.5"),
+        (Kind::Decimal, &["(1,234.50)"], "-1234.50"),
+        (Kind::Decimal, &["3,75-"], "-3.75"),
         (Kind::Decimal, &["1.5e-3"], "0.0015"),
         (Kind::Decimal, &["0.5e3"], "500"),
         (Kind::Decimal, &[" "], "null"),
