@@ -1,5 +1,7 @@
 //! What people and applications do to the table and the systems.
 
+use std::collections::BTreeSet;
+
 use crate::database::Row;
 use crate::scenario::pick;
 use crate::thing::{FIELDS, Site, Tag, Values, show};
@@ -96,6 +98,17 @@ impl World {
         let sites = [self.sites(), vec![Site::System(self.running)]].concat();
         let site = pick(&mut self.rng, &sites);
         self.act(site);
+    }
+
+    /// Someone may delete a record that a listing has shown, which meddling alone seldom does.
+    pub(crate) fn shift_pages(&mut self, system: usize, unshown: &BTreeSet<Tag>) {
+        let site = Site::System(system);
+        let mut tags = self.open_copies(site).into_iter().map(|(tag, _)| tag);
+        let shown = tags.find(|tag| !unshown.contains(tag) && self.oracle.may_delete(*tag));
+        if let Some(tag) = shown.filter(|_| self.rng.f64() < 3.0 * self.weather.meddling) {
+            self.count("shifted page");
+            self.put(site, tag, None);
+        }
     }
 
     /// Someone does something between runs.

@@ -10,7 +10,7 @@ const DEFAULT_SEEDS: u64 = 600;
 const MOST_BROKEN: usize = 40;
 
 /// What histories have to reach, or they would prove little.
-const EVENTS: [&str; 27] = [
+const EVENTS: [&str; 28] = [
     "approval",
     "conflict",
     "crash",
@@ -36,6 +36,7 @@ const EVENTS: [&str; 27] = [
     "repeated create",
     "restored value",
     "retried write",
+    "shifted page",
     "stale change",
     "undo",
 ];

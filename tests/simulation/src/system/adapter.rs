@@ -91,6 +91,9 @@ impl Instance {
 
     fn page(&mut self, world: &mut World, fault: Option<Fault>) -> Page {
         let open = self.listing.as_mut().expect("an open listing");
+        if self.traits.paging == Paging::Offset && open.pages > 0 {
+            world.shift_pages(self.system, &open.unshown);
+        }
         let page = world.systems[self.system].page(open, fault);
         world.say(format!("    listed {:?}", page.ids().iter().collect::<Vec<_>>()));
         if page.end.is_some() {

@@ -21,7 +21,7 @@ pub struct OpenListing {
     query: Query,
     position: u64,
     content: String,
-    pages: usize,
+    pub pages: usize,
     last: String,
     /// The things that it has not shown, of those that it should.
     pub unshown: BTreeSet<Tag>,
