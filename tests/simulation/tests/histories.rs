@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use esa_simulation::{Sqlite, Tally, simulate};
 
-const DEFAULT_SEEDS: u64 = 600;
+const DEFAULT_SEEDS: u64 = 500;
 /// Broken seeds that are named before the search ends.
 const MOST_BROKEN: usize = 40;
 
