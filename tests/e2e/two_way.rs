@@ -20,7 +20,8 @@ fn people(project: &Project) -> Vec<String> {
 
 /// Edits as a person would. Only CI insists that the shell is installed.
 fn shell(project: &Project, sql: &str) {
-    if Command::new("sqlite3").arg("-version").output().is_err() && std::env::var_os("CI").is_none() {
+    if Command::new("sqlite3").arg("-version").output().is_err() && std::env::var_os("CI").is_none()
+    {
         return project.execute(sql);
     }
     run(Command::new("sqlite3").arg(project.path("esa.db")).arg(sql)).exits(0);

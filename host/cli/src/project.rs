@@ -12,14 +12,20 @@ use esa_model::mapping::System;
 use esa_model::names::suggest;
 use esa_model::setting::SettingError;
 use esa_model::store::Store;
+use esa_model::tokens::TokenStore;
 use esa_sandbox::{Confinement, Prepared, Sandbox, Source, read_secret};
-use esa_store::{SqliteStore, SqliteTokens};
+use esa_store::{Address, PostgresStore, PostgresTokens, SqliteStore, SqliteTokens};
 use esa_sync::Job;
 
 pub struct Project {
     pub config: Config,
     /// Only commands that run an adapter pay for starting it.
     sandbox: OnceCell<Sandbox>,
+}
+
+enum Location {
+    File(PathBuf),
+    Server(Box<Address>),
 }
 
 /// A system whose adapter is compiled and whose grants and secrets are resolved.
@@ -53,7 +59,7 @@ impl Project {
         Project { config, sandbox: OnceCell::new() }
     }
 
-    fn database(&self) -> Result<PathBuf, SettingError> {
+    fn database(&self) -> Result<Location, SettingError> {
         let wrong = |message: &str| SettingError::new(&["database"], message);
         let folder = self.config.folder();
         let given = match &self.config.database {
@@ -64,16 +70,23 @@ impl Project {
             }
         };
         match given.as_str() {
+            url if Address::is_url(url) => match Address::parse(url, folder) {
+                Ok(address) => Ok(Location::Server(Box::new(address))),
+                Err(why) => Err(wrong(&why.to_string())),
+            },
             url if url.contains("://") => {
-                Err(wrong("`database` takes the path of a SQLite file, not a URL"))
+                Err(wrong("`database` takes the path of a SQLite file, or a postgres:// URL"))
             }
             "" | ":memory:" => Err(wrong("`database` has to be a file")),
-            path => Ok(folder.join(path)),
+            path => Ok(Location::File(folder.join(path))),
         }
     }
 
     pub fn store(&self, access: Access) -> Result<Box<dyn Store>> {
-        Ok(Box::new(SqliteStore::open(&self.database()?, access)?))
+        Ok(match self.database()? {
+            Location::File(path) => Box::new(SqliteStore::open(&path, access)?),
+            Location::Server(address) => Box::new(PostgresStore::open(&address, access)?),
+        })
     }
 
     pub fn system(&self, name: &str) -> Result<&System> {
@@ -132,7 +145,14 @@ impl Project {
             .values()
             .map(|system| &system.adapter)
             .filter(|adapter| is_path(adapter));
-        let mut protected = vec![config.path.clone(), self.database()?];
+        let mut protected = vec![config.path.clone()];
+        let tokens: Arc<dyn TokenStore> = match self.database()? {
+            Location::File(path) => Arc::new(SqliteTokens::new(protected.push_mut(path).clone())),
+            Location::Server(address) => {
+                protected.extend(address.roots().map(Path::to_owned));
+                Arc::new(PostgresTokens::new(*address))
+            }
+        };
         protected.extend(adapters.map(|adapter| config.folder().join(adapter)));
         protected.extend(config.secret_files());
         Ok(Confinement {
@@ -142,7 +162,7 @@ impl Project {
             limits: system.limits.clone(),
             protected: protected.into_iter().map(std::path::absolute).collect::<Result<_, _>>()?,
             revealed: self.secrets(system)?.into_values().collect(),
-            tokens: Some(Arc::new(SqliteTokens::new(self.database()?))),
+            tokens: Some(tokens),
             ..Confinement::default()
         })
     }

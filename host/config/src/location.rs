@@ -46,7 +46,7 @@ impl ConfigError {
 /// A secret that was written into the file by mistake is not repeated into a log.
 fn may_hold_secret(source: &str, message: &str) -> bool {
     let source = source.to_lowercase();
-    let suspect = ["password", "secret", "token", "bearer", "@"];
+    let suspect = ["password", "secret", "token", "bearer", "@", "postgres"];
     message.contains("secret") || suspect.iter().any(|word| source.contains(word))
 }
 

@@ -1,7 +1,13 @@
 //! Tables, links and change capture in the user's database. All of esa's SQL is here, and none of its
 //! merge rules.
 
+mod baselines;
+mod postgres;
+mod references;
 mod shelf;
+mod sql;
 mod sqlite;
+mod stored;
 
+pub use postgres::{Address, PostgresStore, PostgresTokens};
 pub use sqlite::{SqliteStore, SqliteTokens};

@@ -18,7 +18,7 @@ use crate::value::{Kind, Value};
 pub type Refusal = String;
 
 /// A value in quotes, cut short so that a huge one cannot flood a message.
-fn quoted(value: &dyn std::fmt::Display) -> String {
+pub fn quoted(value: &dyn std::fmt::Display) -> String {
     let text = value.to_string();
     match text.char_indices().nth(60) {
         Some((end, _)) => format!("\"{}…\"", &text[..end]),

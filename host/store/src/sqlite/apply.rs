@@ -21,7 +21,11 @@ pub fn apply(mapped: &MappedTable, run: RunId, changes: &[&Change]) -> Result<Ve
     let session = &mapped.links.session;
     let work = |conn: &Connection| Batch::start(mapped, conn)?.apply(run, changes);
     let journals = changes.iter().any(|change| change.link.notes.intent.is_some());
-    let result = if journals { session.write_durably(work) } else { session.write_batch(changes.len(), work) };
+    let result = if journals {
+        session.write_durably(work)
+    } else {
+        session.write_batch(changes.len(), work)
+    };
     // A deferred constraint or a trigger's ROLLBACK takes the whole transaction with it, and does not
     // say whose fault it was.
     let error = match result.map_err(|error| error.downcast().map_or_else(|other| other, blame_row))

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use esa_model::fingerprint::Baseline;
-use esa_model::link::{Key, Link, LinkNo, Standing};
+use esa_model::link::{Key, Link, LinkNo};
 use esa_model::notes::Notes;
 use esa_model::store::{Attention, Backlog, Links, NoteId};
 use esa_model::value::Value;
@@ -12,12 +12,8 @@ use super::connection::Session;
 use super::mappings::Tables;
 use super::sql::{join, placeholders};
 use super::values::{self, bind_all};
-
-/// As stored in the column `standing`.
-const STANDINGS: [Standing; 4] =
-    [Standing::Paired, Standing::Single, Standing::RowDeleted, Standing::RecordDeleted];
-/// The condition that a link's record is believed to exist.
-pub const LIVING: &str = "standing != 3 AND id IS NOT NULL";
+use crate::stored;
+pub use crate::stored::LIVING;
 
 pub struct LinkTable {
     pub session: Session,
@@ -51,12 +47,12 @@ impl LinkTable {
 
     fn decode(&self, row: &rusqlite::Row) -> Result<Link> {
         let damaged = || format!("a row of {} is damaged", self.tables.links);
-        let standing = STANDINGS.get(row.get::<_, u8>(2)? as usize);
+        let standing = stored::standing(row.get(2)?);
         let notes = row.get_ref(5)?.as_str_or_null()?.map(serde_json::from_str).transpose();
         Ok(Link {
             no: Some(row.get::<_, i64>(0)? as LinkNo),
             digest: row.get::<_, Option<i64>>(1)?.map(|digest| digest as u64),
-            standing: *standing.with_context(damaged)?,
+            standing: standing.with_context(damaged)?,
             id: row.get(3)?,
             baseline: Baseline::decode(row.get_ref(4)?.as_blob()?).with_context(damaged)?,
             notes: notes.with_context(damaged)?.unwrap_or_default(),
@@ -111,10 +107,9 @@ impl LinkTable {
     ) -> Result<LinkNo> {
         let mut encoded = Vec::new();
         baseline.encode(&mut encoded);
-        let standing = STANDINGS.iter().position(|standing| *standing == link.standing);
         let mut values = vec![
             link.digest.map_or(Value::Null, |digest| Value::Int(digest as i64)),
-            Value::Int(standing.unwrap_or_default() as i64),
+            Value::Int(stored::standing_code(link.standing)),
             link.id.as_deref().map_or(Value::Null, Value::from),
             Value::Bytes(encoded.into()),
         ];
@@ -166,17 +161,10 @@ impl LinkTable {
              ON CONFLICT (mapping, link) DO UPDATE SET
                  conflict = ?3, failure = ?4, hold = ?5, overruled = ?6, journalled = ?7, due = ?8, body = ?9",
         )?;
-        upsert.execute((
-            self.tables.id,
-            no as i64,
-            notes.conflict.as_ref().is_some_and(|conflict| !conflict.is_decided()),
-            notes.failure.is_some(),
-            notes.hold.as_ref().is_some_and(|hold| hold.approved.is_none()),
-            notes.overruled,
-            notes.intent.is_some(),
-            notes.due(),
-            serde_json::to_string(notes)?,
-        ))?;
+        let [conflict, failure, hold, overruled, journalled, due] = stored::flags(notes);
+        let (id, body) = (self.tables.id, serde_json::to_string(notes)?);
+        upsert
+            .execute((id, no as i64, conflict, failure, hold, overruled, journalled, due, body))?;
         Ok(())
     }
 
@@ -285,11 +273,7 @@ impl<T: HasLinks> Links for Handle<T> {
         limit: usize,
     ) -> Result<Vec<(NoteId, Link)>> {
         let this = self.0.link_table();
-        let flag = match attention {
-            Attention::Conflict => "conflict",
-            Attention::Failure => "failure",
-            Attention::Hold => "hold",
-        };
+        let flag = stored::flag(attention);
         // The plus sign makes it walk the notes in order, instead of sorting them for each page.
         let select = this.select.replace("ON mapping", "ON +mapping");
         let sql = format!("{select} WHERE n.id > ? AND {flag} ORDER BY n.id LIMIT ?");

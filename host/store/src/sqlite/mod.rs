@@ -14,7 +14,6 @@ mod open;
 mod references;
 mod rows;
 mod runs;
-mod sql;
 mod tokens;
 mod unchecked;
 mod values;
@@ -35,6 +34,7 @@ use esa_model::table::{Layout, TableInfo};
 use self::connection::{Db, Session};
 pub use self::tokens::SqliteTokens;
 use crate::shelf::TempShelf;
+use crate::sql;
 
 /// One connection to a database file.
 pub struct SqliteStore {

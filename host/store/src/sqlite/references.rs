@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use esa_model::fingerprint::Baseline;
 use esa_model::link::{Key, Link, Standing};
-use esa_model::notes::Notes;
-use esa_model::reference::{Answer, Declined, LONGEST, References, Service};
+use esa_model::reference::{Answer, Declined, References, Service};
 use esa_model::value::{Owned, Value};
 use rusqlite::{Connection, OptionalExtension};
 
@@ -15,21 +14,20 @@ use super::links::LinkTable;
 use super::mappings::{self, Tables};
 use super::sql::{join, quote};
 use super::values;
+use crate::references::{self, IN_FLIGHT, Latches, NO_EMPTY_ROW, Pairs};
 
 pub struct SqliteReferences(pub Arc<Db>);
 
 impl References for SqliteReferences {
     fn serve(&self, application: &str, object: &str, service: &Service) -> Result<Answer> {
-        let fits = |text: &&str| (1..=LONGEST).contains(&text.len());
-        ensure!(
-            [application, object].iter().chain(&service.arguments()).all(fits),
-            Declined(format!("a name, key or ID takes from 1 to {LONGEST} bytes"))
-        );
+        references::check(application, object, service)?;
         let serve = |conn: &Connection| {
             let plain = Plain { conn, application, object };
             match mappings::find(conn, application, object)? {
-                Some(tables) => serve(&Linked::new(conn, &self.0, tables, object), &plain, service),
-                None => serve(&plain, &plain, service),
+                Some(tables) => {
+                    references::serve(&Linked::new(conn, &self.0, tables, object), &plain, service)
+                }
+                None => references::serve(&plain, &plain, service),
             }
         };
         if service.writes() { self.0.write(serve) } else { self.0.read(serve) }
@@ -67,78 +65,9 @@ pub fn adopt(
         conn.prepare("SELECT key, id FROM esa_xrefs WHERE application = ? AND object = ?")?;
     for entry in select.query_map([system, table], |row| row.try_into())? {
         let (key, id): (String, String) = entry?;
-        match insert(&linked, &key, &id) {
-            Err(error) if error.is::<Declined>() => {
-                tracing::warn!("dropped the cross-reference of {key:?} to {id:?}: {error}");
-            }
-            result => drop(result?),
-        }
+        references::adopt(&linked, &key, &id)?;
     }
     plain.delete(None).map(drop)
-}
-
-/// One application's cross-references for one object.
-trait Pairs {
-    /// A key as it is stored, if it is a possible one.
-    fn canonical(&self, key: &str) -> Result<Option<String>>;
-    fn new_key(&self) -> Result<String>;
-    fn key_of(&self, id: &str) -> Result<Option<String>>;
-    fn id_of(&self, key: &str) -> Result<Option<String>>;
-    /// Neither has a cross-reference yet.
-    fn add(&self, key: &str, id: &str) -> Result<()>;
-    /// One, or all.
-    fn delete(&self, key: Option<&str>) -> Result<u64>;
-}
-
-fn insert(pairs: &dyn Pairs, key: &str, id: &str) -> Result<String> {
-    let Some(key) = pairs.canonical(key)? else {
-        bail!(Declined(format!("the table has no row `{key}`")))
-    };
-    match (pairs.id_of(&key)?, pairs.key_of(id)?) {
-        (None, None) => pairs.add(&key, id)?,
-        (Some(known), _) if known == id => {}
-        (Some(other), _) => {
-            bail!(Declined(format!("`{key}` already refers to `{other}`; delete that first")))
-        }
-        (_, Some(other)) => {
-            bail!(Declined(format!("`{id}` already refers to `{other}`; delete that first")))
-        }
-    }
-    Ok(key)
-}
-
-fn serve(pairs: &dyn Pairs, plain: &Plain, service: &Service) -> Result<Answer> {
-    // A latch may be closed before its row exists, and opened after it has gone.
-    let latch = |sql: &str, key: &str| {
-        let key = pairs.canonical(key)?.unwrap_or_else(|| key.to_owned());
-        anyhow::Ok(plain.conn.prepare_cached(sql)?.exists([
-            plain.application,
-            plain.object,
-            &key,
-        ])?)
-    };
-    const LATCH: &str = "FROM esa_latches WHERE application = ? AND object = ? AND key = ?";
-    let mut answer = Answer::default();
-    match service {
-        Service::Create { id, key: Some(key) } | Service::Insert { id, key } => {
-            answer.text = Some(insert(pairs, key, id)?);
-        }
-        Service::Create { id, key: None } => {
-            answer.text =
-                Some(pairs.key_of(id)?.map_or_else(|| insert(pairs, &pairs.new_key()?, id), Ok)?);
-        }
-        Service::KeyOf { id } => answer.text = pairs.key_of(id)?,
-        Service::IdOf { key } => answer.text = pairs.id_of(key)?,
-        Service::Delete { key } => answer.deleted = pairs.delete(Some(key))?,
-        Service::DeleteAll => answer.deleted = pairs.delete(None)?,
-        Service::CloseLatch { key } => {
-            latch("INSERT OR IGNORE INTO esa_latches VALUES (?, ?, ?)", key)?;
-            answer.closed = true;
-        }
-        Service::OpenLatch { key } => drop(latch(&format!("DELETE {LATCH}"), key)?),
-        Service::IsLatchClosed { key } => answer.closed = latch(&format!("SELECT 1 {LATCH}"), key)?,
-    }
-    Ok(answer)
 }
 
 /// For an application and object that no mapping names.
@@ -159,17 +88,29 @@ impl Plain<'_> {
             .query_row([self.application, self.object, value], |row| row.get(0))
             .optional()?)
     }
+
+    fn latch(&self, sql: &str, key: &str) -> Result<bool> {
+        Ok(self.conn.prepare_cached(sql)?.exists([self.application, self.object, key])?)
+    }
+}
+
+const LATCH: &str = "FROM esa_latches WHERE application = ? AND object = ? AND key = ?";
+
+impl Latches for Plain<'_> {
+    fn close(&self, key: &str) -> Result<()> {
+        self.latch("INSERT OR IGNORE INTO esa_latches VALUES (?, ?, ?)", key).map(drop)
+    }
+
+    fn open(&self, key: &str) -> Result<()> {
+        self.latch(&format!("DELETE {LATCH}"), key).map(drop)
+    }
+
+    fn is_closed(&self, key: &str) -> Result<bool> {
+        self.latch(&format!("SELECT 1 {LATCH}"), key)
+    }
 }
 
 impl Pairs for Plain<'_> {
-    fn canonical(&self, key: &str) -> Result<Option<String>> {
-        Ok(Some(key.to_owned()))
-    }
-
-    fn new_key(&self) -> Result<String> {
-        Ok(uuid::Uuid::new_v4().to_string())
-    }
-
     fn key_of(&self, id: &str) -> Result<Option<String>> {
         self.find("key", "id", id)
     }
@@ -199,8 +140,6 @@ struct Linked<'a> {
     links: LinkTable,
     table: String,
 }
-
-const IN_FLIGHT: &str = "a write to that record is under way; sync first";
 
 impl<'a> Linked<'a> {
     fn new(conn: &'a Connection, db: &Arc<Db>, tables: Tables, table: &str) -> Self {
@@ -258,8 +197,7 @@ impl Pairs for Linked<'_> {
         let sql = format!("INSERT INTO {} DEFAULT VALUES RETURNING {list}", self.table);
         let key =
             self.conn.query_row_and_then(&sql, [], |row| values::read_key(row, 0, columns.len()));
-        let declined =
-            || Declined("the table takes no empty row; insert one, and give its key".into());
+        let declined = || Declined(NO_EMPTY_ROW.into());
         Ok(key.ok().flatten().ok_or_else(declined)?.to_string())
     }
 
@@ -277,17 +215,9 @@ impl Pairs for Linked<'_> {
         let key = self.row(key)?;
         let of_row =
             key.as_ref().map(|key| self.links.holder(self.conn, key)).transpose()?.flatten();
-        for old in of_row.into_iter().chain(self.links.with_id(self.conn, id)?) {
-            // Pairing by hand is how a person settles a create that went unanswered.
-            ensure!(
-                old.notes.intent.is_none() || old.notes.failure.is_some(),
-                Declined(IN_FLIGHT.into())
-            );
-            old.no.into_iter().try_for_each(|no| self.links.forget(self.conn, no))?;
-        }
-        let notes = Notes { retry: true, ..Notes::default() };
-        let link =
-            Link { id: Some(id.to_owned()), standing: Standing::Paired, notes, ..Link::default() };
+        let old = of_row.into_iter().chain(self.links.with_id(self.conn, id)?);
+        let (replaced, link) = references::pair_by_hand(old, id)?;
+        replaced.into_iter().try_for_each(|no| self.links.forget(self.conn, no))?;
         self.links.save(self.conn, &link, &Baseline::default(), key.as_ref()).map(drop)
     }
 

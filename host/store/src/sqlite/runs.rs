@@ -31,8 +31,7 @@ pub fn begin(conn: &Connection, report: &RunReport) -> Result<RunId> {
     // We hold the lease, so a run that still looks alive is not. Only the latest can look so.
     let latest = latest(conn, Some(&report.system), 1)?.pop();
     if let Some(dead) = latest.filter(|run| run.status == RunStatus::Running) {
-        let error = Some("the run was interrupted".to_owned());
-        save(conn, &RunReport { status: RunStatus::Failed, error, ..dead })?;
+        save(conn, &crate::stored::interrupted(dead))?;
     }
     // Nor will a first load that it left be finished.
     super::mappings::remove_where(conn, "system = ? AND state IS NULL", &[&report.system])?;

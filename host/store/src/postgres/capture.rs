@@ -1,0 +1,117 @@
+//! Triggers that record what an application changes, once for each statement.
+//!
+//! They run with esa's rights, and only append to the queue and the moves. So they wait for no run,
+//! and no run's write can make the application's transaction fail to serialise on their account.
+
+use anyhow::{Context, Result};
+
+use super::catalog::Table;
+use super::keys::Form;
+use super::mappings::Tables;
+use super::wire::{Conn, literal};
+use crate::sql::join;
+
+/// Each event, and the transition tables that its trigger gets.
+const EVENTS: [(&str, &str); 4] = [
+    ("insert", "REFERENCING NEW TABLE AS new_rows"),
+    ("update", "REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows"),
+    ("delete", "REFERENCING OLD TABLE AS old_rows"),
+    ("truncate", ""),
+];
+
+/// The application queues behind a statement that waits to lock its table, so the wait is short. It
+/// outlasts the second after which autovacuum gives way.
+pub const BRIEFLY: &str = "SET LOCAL lock_timeout = '1500ms'";
+
+fn function(tables: &Tables) -> String {
+    format!("{}.esa_capture_{}()", tables.schema, tables.id)
+}
+
+/// An update adds each row's two versions to the transition tables together, so their positions pair
+/// them. A row trigger could do so only at a price for every row, or by a condition on the key, which
+/// would keep the application from retyping it. They are grouped and not joined, because the plan
+/// that is cached for one row has to serve for a million.
+fn body(tables: &Tables) -> String {
+    let Tables { queue, moves, key, .. } = tables;
+    let (of_row, step) = (key.of_any_type("r"), format!("(SELECT {})", Tables::next(moves)));
+    let (names, parts) = (join(&key.0, ", ", |_, column| literal(&column.name)), key.0.len());
+    let types = join(&key.0, ", ", |_, column| column.cast.replace(['\n', '\r'], " "));
+    let exists = |table: &str| format!("to_regclass({}) IS NOT NULL", literal(table));
+    let (has_queue, has_moves) = (exists(queue), exists(moves));
+    format!(
+        "
+-- Made for a key of: {types}
+BEGIN
+    IF NOT ({has_queue} AND {has_moves}) THEN
+        RETURN NULL;
+    ELSIF TG_OP = 'TRUNCATE' THEN
+        INSERT INTO {moves} (step) VALUES ({step});
+    ELSIF (SELECT count(*) FROM pg_attribute WHERE attrelid = TG_RELID AND attname IN ({names})) < {parts} THEN
+        -- A key column was renamed or dropped: have the next run compare everything.
+        INSERT INTO {queue} DEFAULT VALUES;
+    ELSIF TG_OP = 'DELETE' THEN
+        INSERT INTO {moves} (step, was) SELECT {step}, {of_row} FROM old_rows AS r WHERE {of_row} IS NOT NULL;
+    ELSE
+        INSERT INTO {queue} (key) SELECT {of_row} FROM new_rows AS r;
+        IF TG_OP = 'UPDATE' THEN
+            INSERT INTO {moves} (step, was, becomes)
+            SELECT {step}, min(was), min(becomes)
+            FROM (SELECT row_number() OVER (), {of_row}, NULL FROM old_rows AS r
+                  UNION ALL
+                  SELECT row_number() OVER (), NULL, {of_row} FROM new_rows AS r) AS versions (n, was, becomes)
+            GROUP BY n HAVING min(was) != min(becomes);
+        END IF;
+    END IF;
+    RETURN NULL;
+END
+"
+    )
+}
+
+/// Whether the table has exactly the triggers that it needs. If not, changes may have been missed.
+pub fn is_current(conn: &Conn, tables: &Tables, table: &Table) -> Result<bool> {
+    let sql = "SELECT count(*) = $4
+                      AND bool_and(tgrelid = $2::oid AND tgenabled IN ('O', 'A') AND prosrc = $3)
+               FROM pg_trigger JOIN pg_proc AS p ON p.oid = tgfoid WHERE tgfoid = to_regprocedure($1)";
+    conn.value(sql, &[&function(tables), &table.oid, &body(tables), &(EVENTS.len() as i64)])
+}
+
+/// Whether any of the triggers is still on this table. Dropping a table drops them.
+pub fn watches(conn: &Conn, tables: &Tables, table: &Table) -> Result<bool> {
+    let sql = "SELECT EXISTS (SELECT FROM pg_trigger
+                              WHERE tgfoid = to_regprocedure($1) AND tgrelid = $2::oid)";
+    conn.value(sql, &[&function(tables), &table.oid])
+}
+
+pub fn install(conn: &Conn, tables: &Tables, table: &Table) -> Result<()> {
+    remove(conn, tables)?;
+    let (function, id, name) = (function(tables), tables.id, &table.name);
+    let is_plain = tables.key.0.iter().all(|part| matches!(part.form, Form::Integer | Form::Plain));
+    let spelling = match is_plain {
+        true => "",
+        false => {
+            "SET DateStyle = ISO SET IntervalStyle = postgres SET TimeZone = 'UTC'
+             SET extra_float_digits = 3 SET bytea_output = hex"
+        }
+    };
+    let triggers = join(EVENTS, ";\n", |_, (event, transitions)| {
+        format!(
+            "CREATE TRIGGER esa_{id}_{event} AFTER {event} ON {name} {transitions}
+             FOR EACH STATEMENT EXECUTE FUNCTION {function}"
+        )
+    });
+    // The right to execute is checked when a trigger is created, and not when it fires.
+    conn.script(&format!(
+        "CREATE FUNCTION {function} RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
+             SET search_path = pg_catalog, pg_temp SET jit = off {spelling} AS {};
+         REVOKE ALL ON FUNCTION {function} FROM PUBLIC;
+         {triggers}",
+        literal(&body(tables))
+    ))
+    .with_context(|| format!("cannot add triggers to `{}`", table.info.name))
+}
+
+/// Through their function, because only a table's owner may drop a trigger by name.
+pub fn remove(conn: &Conn, tables: &Tables) -> Result<()> {
+    conn.script(&format!("{BRIEFLY}; DROP FUNCTION IF EXISTS {} CASCADE", function(tables)))
+}

@@ -1,0 +1,174 @@
+//! One mapping's table, links and queue, as the sync core uses them during a run.
+
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result};
+use esa_model::change::{Change, Outcome};
+use esa_model::link::{Key, Link, LinkNo, Row, Side};
+use esa_model::report::RunId;
+use esa_model::state::MappingState;
+use esa_model::store::{HistoryPage, Mapped, Queued, Which};
+
+use super::link_writes::{self, Saved};
+use super::links::{Handle, LinkTable, at_most};
+use super::mappings::{self, Tables, UNPAIRED};
+use super::queue::{self, Sketch};
+use super::references::SCOPE;
+use super::rows::RowTable;
+use super::wire::Conn;
+use super::{apply, history, moves};
+use crate::stored::LIVING;
+
+pub struct MappedTable {
+    pub links: LinkTable,
+    /// None in a dry run for a table that does not exist yet.
+    pub rows: Option<RowTable>,
+    /// Stands for the queue in a dry run.
+    pub sketch: Option<Mutex<Sketch>>,
+}
+
+impl AsRef<LinkTable> for MappedTable {
+    fn as_ref(&self) -> &LinkTable {
+        &self.links
+    }
+}
+
+impl MappedTable {
+    fn sketch(&self) -> Option<MutexGuard<'_, Sketch>> {
+        Some(self.sketch.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// The condition that no member of a pool has the record of the unflagged row of `own`.
+    fn unclaimed(&self, conn: &Conn, others: &[String]) -> Result<String> {
+        let Some((rows, flag)) = self.rows.as_ref().and_then(|rows| Some((rows, rows.flag()?)))
+        else {
+            return Ok("false".to_owned());
+        };
+        let mut condition = format!(
+            "NOT ({LIVING})
+             AND EXISTS (SELECT FROM {} AS r WHERE {} AND NOT coalesce({flag}::int != 0, false))",
+            rows.table.name,
+            rows.table.key.is("r", "own.key")
+        );
+        for system in others {
+            if let Some(other) = mappings::find(conn, system, &self.links.table)? {
+                let living = moves::current(conn, &other, LIVING)?;
+                condition +=
+                    &format!(" AND NOT EXISTS (SELECT FROM {living} AS o WHERE o.key = own.key)");
+            }
+        }
+        Ok(condition)
+    }
+}
+
+impl Mapped for Handle<MappedTable> {
+    fn rows(&self, keys: &[&Key], budget: usize) -> Result<Vec<Option<Row>>> {
+        match self.0.rows.as_ref().filter(|_| !keys.is_empty()) {
+            Some(rows) => self.0.links.session.db.read(|conn| rows.get_within(conn, keys, budget)),
+            None => Ok(vec![None; keys.len()]),
+        }
+    }
+
+    fn has_rows(&self) -> Result<bool> {
+        let Some(rows) = &self.0.rows else { return Ok(false) };
+        let sql = format!("SELECT EXISTS (SELECT FROM {})", rows.table.name);
+        self.0.links.session.db.read(|conn| conn.value(&sql, &[]))
+    }
+
+    fn select(&self, which: Which, after: LinkNo, limit: usize) -> Result<Vec<LinkNo>> {
+        self.0.links.read(|conn, tables| {
+            let Tables { id, moves, .. } = tables;
+            let unpaired = |condition: &str| {
+                let among = match moves::pending(conn, tables)? {
+                    moves::Pending::Nothing => UNPAIRED.to_owned(),
+                    moves::Pending::Truncation => "true".to_owned(),
+                    moves::Pending::Moves => {
+                        format!(
+                            "(standing != 0 OR l.key IS NULL OR l.key IN (SELECT was FROM {moves}))"
+                        )
+                    }
+                };
+                let links = moves::current(conn, tables, &among)?;
+                anyhow::Ok(format!("{links} AS own WHERE {UNPAIRED} AND {condition}"))
+            };
+            let source = match which {
+                Which::Journalled => format!("esa_notes WHERE mapping = {id} AND journalled"),
+                Which::Due => format!("esa_notes WHERE mapping = {id} AND due"),
+                Which::Only(Side::Local) => unpaired("key IS NOT NULL")?,
+                Which::Only(Side::Remote) => unpaired(&format!("key IS NULL AND {LIVING}"))?,
+                Which::Unclaimed(others) => unpaired(&self.0.unclaimed(conn, others)?)?,
+            };
+            let sql = format!("SELECT link FROM {source} AND link > $1 ORDER BY link LIMIT $2");
+            let numbers = conn.column::<i64>(&sql, &[&(after as i64), &at_most(limit)])?;
+            Ok(numbers.into_iter().map(|no| no as LinkNo).collect())
+        })
+    }
+
+    fn latched(&self, keys: &[&Key]) -> Result<Vec<bool>> {
+        let Some(RowTable { layout, .. }) = self.0.rows.as_ref().filter(|_| !keys.is_empty())
+        else {
+            return Ok(vec![false; keys.len()]);
+        };
+        let keys: Vec<String> = keys.iter().map(|key| key.to_string()).collect();
+        let sql = format!("SELECT key FROM esa_latches WHERE scope = {SCOPE} AND key = ANY ($3)");
+        let closed = |conn: &Conn| conn.column(&sql, &[&layout.system, &layout.table, &keys]);
+        let closed: HashSet<String> =
+            self.0.links.session.db.look_up(closed)?.into_iter().collect();
+        Ok(keys.iter().map(|key| closed.contains(key)).collect())
+    }
+
+    fn queue_all(&self) -> Result<()> {
+        let (links, Some(RowTable { table, .. })) = (&self.0.links, &self.0.rows) else {
+            return Ok(());
+        };
+        match self.0.sketch() {
+            Some(mut sketch) => {
+                links.session.db.read(|conn| sketch.add_all(conn, links.tables.as_ref(), table))
+            }
+            None => links.write(|conn, tables| queue::add_all(conn, tables, table)),
+        }
+    }
+
+    fn queued(&self, after: u64, limit: usize) -> Result<Vec<Queued>> {
+        let links = &self.0.links;
+        if let Some(sketch) = self.0.sketch() {
+            let mut entries = sketch.page(after, limit)?;
+            links.read(|conn, tables| queue::resolve(conn, tables, &mut entries))?;
+            return Ok(entries);
+        }
+        links.write(moves::settle)?;
+        links.read(|conn, tables| {
+            let mut entries = queue::page(conn, tables, after, limit)?;
+            queue::resolve(conn, tables, &mut entries).map(|()| entries)
+        })
+    }
+
+    fn apply(&self, run: RunId, changes: &[&Change]) -> Result<Vec<Outcome>> {
+        let rows = self.0.rows.as_ref().context("a write needs the system's lease")?;
+        apply::apply(&self.0.links, rows, run, changes)
+    }
+
+    fn commit(&self, state: &MappingState, drained: &[RangeInclusive<u64>]) -> Result<()> {
+        self.0.links.write(|conn, tables| {
+            queue::drain(conn, tables, drained)?;
+            mappings::save_state(conn, tables, state)
+        })
+    }
+
+    fn history(&self, run: RunId, before: Option<u64>) -> Result<Option<HistoryPage>> {
+        self.0.links.read(|conn, tables| history::page(conn, tables, run, before))
+    }
+
+    fn take_history(&self, seq: u64, links: &[Link]) -> Result<()> {
+        let notes: Vec<_> = links.iter().filter_map(|link| Some((link.no?, &link.notes))).collect();
+        let new: Vec<_> =
+            links.iter().filter(|link| link.no.is_none()).map(Saved::as_it_is).collect();
+        self.0.links.write(|conn, tables| {
+            link_writes::write_notes(conn, tables, &notes)?;
+            link_writes::save(conn, tables, &new)?;
+            history::remove(conn, seq)
+        })
+    }
+}

@@ -1,0 +1,142 @@
+//! Reads the rows of a user's table.
+
+use anyhow::Result;
+use esa_model::link::{Key, Row};
+use esa_model::table::Layout;
+use esa_model::value::{Kind, Owned, Value};
+
+use super::catalog::Table;
+use super::wire::Conn;
+use crate::sql::{join, quote};
+
+/// A row, and where this version of it lies. Any write to it moves it.
+pub struct Found {
+    pub row: Row,
+    pub place: String,
+}
+
+pub struct RowTable {
+    pub table: Table,
+    pub layout: Layout,
+    /// The position and type of each mapped column, then the flag's. Only a dry run meets a column
+    /// that is still to be added.
+    pub targets: Vec<(Option<usize>, Kind)>,
+}
+
+impl RowTable {
+    pub fn new(table: Table, layout: &Layout) -> Self {
+        let mapped = layout.columns.iter().map(|column| (&column.name, column.kind));
+        let targets = mapped
+            .chain(layout.flag.iter().map(|flag| (flag, Kind::Bool)))
+            .map(|(name, kind)| (table.position(name), kind))
+            .collect();
+        RowTable { table, layout: layout.clone(), targets }
+    }
+
+    /// The flag of the row `r` as SQL, if there is such a column.
+    pub fn flag(&self) -> Option<String> {
+        let position = self.targets.get(self.layout.columns.len())?.0?;
+        Some(format!("r.{}", quote(&self.table.attributes[position].name)))
+    }
+
+    /// A query of each key in `$1` that has a row: its index, its place, and these columns. The limit
+    /// has the index probed for each key, whatever the table's statistics say.
+    fn lookup(&self, positions: &[Option<usize>], lock: &str) -> String {
+        let Table { name, key, attributes, .. } = &self.table;
+        let columns = join(positions, "", |i, position| {
+            let attribute = position.map(|position| &attributes[position]);
+            let text =
+                attribute.map(|column| column.ty.select(&format!("r.{}", quote(&column.name))));
+            format!(", {} AS c{i}", text.as_deref().unwrap_or("NULL::text"))
+        });
+        format!(
+            "SELECT n - 1 AS n, found.* FROM unnest($1) WITH ORDINALITY AS wanted (key, n),
+             LATERAL (SELECT r.ctid::text{columns} FROM {name} AS r WHERE {} LIMIT 1 {lock}) AS found",
+            key.is("r", "wanted.key")
+        )
+    }
+
+    fn fetch(
+        &self,
+        conn: &Conn,
+        sql: &str,
+        keys: &[&Key],
+        positions: &[Option<usize>],
+    ) -> Result<Vec<Option<Found>>> {
+        let mut found: Vec<Option<Found>> = keys.iter().map(|_| None).collect();
+        if keys.is_empty() {
+            return Ok(found);
+        }
+        conn.each(sql, &[&self.table.key.encode_all(keys)], |row| {
+            let value = |(i, position): (usize, &Option<usize>)| match position {
+                Some(at) => Ok(self.table.attributes[*at].ty.decode(row.try_get(i + 2)?)),
+                None => Ok(Value::Null),
+            };
+            let values = positions.iter().enumerate().map(value).collect::<Result<_>>()?;
+            let index = row.try_get::<_, i64>(0)? as usize;
+            found[index] = Some(Found { row: Row(values), place: row.try_get(1)? });
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    fn mapped(&self) -> Vec<Option<usize>> {
+        self.targets.iter().map(|(position, _)| *position).collect()
+    }
+
+    pub fn get(&self, conn: &Conn, keys: &[&Key]) -> Result<Vec<Option<Found>>> {
+        self.fetch(conn, &self.lookup(&self.mapped(), ""), keys, &self.mapped())
+    }
+
+    /// Stops after the row that exceeds `budget`, and the server sends no more than that.
+    pub fn get_within(
+        &self,
+        conn: &Conn,
+        keys: &[&Key],
+        budget: usize,
+    ) -> Result<Vec<Option<Row>>> {
+        let positions = self.mapped();
+        let length =
+            join(&positions, " + ", |i, _| format!("coalesce(octet_length(c{i}), 0)::bigint"));
+        let sql = format!(
+            "SELECT * FROM (SELECT *, sum({length}) OVER (ORDER BY n ROWS UNBOUNDED PRECEDING) - ({length}) AS before
+                            FROM ({}) AS found) AS weighed
+             WHERE before <= {budget}",
+            self.lookup(&positions, "")
+        );
+        let (mut rows, mut weight) = (Vec::new(), 0);
+        let mut found = self.fetch(conn, &sql, keys, &positions)?;
+        // What follows the last row may have been cut off, and so is not known to be missing.
+        let last = found.iter().rposition(Option::is_some).map_or(found.len(), |last| last + 1);
+        found.truncate(last);
+        for row in found.into_iter().map(|found| found.map(|found| found.row)) {
+            weight += row.as_ref().map_or(0, Row::weight);
+            rows.push(row);
+            if weight > budget {
+                return Ok(rows);
+            }
+        }
+        if last < keys.len() {
+            rows.extend(self.get_within(conn, &keys[last..], budget - weight)?);
+        }
+        Ok(rows)
+    }
+
+    /// Locks the rows that nobody else has locked, and says which those are.
+    pub fn lock(&self, conn: &Conn, keys: &[&Key]) -> Result<Vec<bool>> {
+        let sql = self.lookup(&[], "FOR NO KEY UPDATE SKIP LOCKED");
+        Ok(self.fetch(conn, &sql, keys, &[])?.iter().map(Option::is_some).collect())
+    }
+
+    /// Of each row, every column that an insert can set, mapped or not.
+    pub fn whole(&self, conn: &Conn, keys: &[&Key]) -> Result<Vec<Vec<(String, Owned)>>> {
+        let stored = || self.table.attributes.iter().enumerate().filter(|(_, a)| !a.computed);
+        let positions: Vec<_> = stored().map(|(position, _)| Some(position)).collect();
+        let found = self.fetch(conn, &self.lookup(&positions, ""), keys, &positions)?;
+        let named = |found: Option<Found>| {
+            let values = found.into_iter().flat_map(|found| found.row.0);
+            stored().map(|(_, attribute)| attribute.name.clone()).zip(values).collect()
+        };
+        Ok(found.into_iter().map(named).collect())
+    }
+}

@@ -1,0 +1,52 @@
+//! How links, notes and runs are stored, in both databases alike.
+
+use esa_model::link::Standing;
+use esa_model::notes::Notes;
+use esa_model::report::{RunReport, RunStatus};
+use esa_model::store::Attention;
+
+/// As stored in the column `standing`.
+const STANDINGS: [Standing; 4] =
+    [Standing::Paired, Standing::Single, Standing::RowDeleted, Standing::RecordDeleted];
+/// The condition that a link's record is believed to exist.
+pub const LIVING: &str = "standing != 3 AND id IS NOT NULL";
+/// A baseline of no slots.
+pub const NO_BASELINE: &[u8] = &[0, 0];
+
+pub fn standing(code: i64) -> Option<Standing> {
+    STANDINGS.get(usize::try_from(code).ok()?).copied()
+}
+
+pub fn standing_code(standing: Standing) -> i64 {
+    STANDINGS.iter().position(|known| *known == standing).unwrap_or_default() as i64
+}
+
+/// The columns `conflict`, `failure`, `hold`, `overruled`, `journalled` and `due` of `esa_notes`.
+pub fn flags(notes: &Notes) -> [bool; 6] {
+    [
+        notes.conflict.as_ref().is_some_and(|conflict| !conflict.is_decided()),
+        notes.failure.is_some(),
+        notes.hold.as_ref().is_some_and(|hold| hold.approved.is_none()),
+        notes.overruled,
+        notes.intent.is_some(),
+        notes.due(),
+    ]
+}
+
+/// The column of `esa_notes` that says whether a link needs this.
+pub fn flag(attention: Attention) -> &'static str {
+    match attention {
+        Attention::Conflict => "conflict",
+        Attention::Failure => "failure",
+        Attention::Hold => "hold",
+    }
+}
+
+/// The report of a run whose process died.
+pub fn interrupted(run: RunReport) -> RunReport {
+    RunReport {
+        status: RunStatus::Failed,
+        error: Some("the run was interrupted".to_owned()),
+        ..run
+    }
+}

@@ -1,0 +1,29 @@
+//! Real database servers for tests and benchmarks, in temporary folders and on loopback.
+
+mod client;
+mod process;
+mod server;
+
+use std::io::Write;
+use std::sync::OnceLock;
+
+pub use client::Client;
+pub use server::{Database, Durability, PASSWORD, Server};
+
+/// A server of the caller's own. Without PostgreSQL and PgBouncer it says so and gives none, or in CI
+/// fails.
+pub fn own() -> Option<Server> {
+    if let Err(missing) = process::programs() {
+        assert!(std::env::var_os("CI").is_none(), "{missing}");
+        // Not `eprintln`, which a passing test would swallow.
+        let _ = writeln!(std::io::stderr(), "SKIPPED the tests on PostgreSQL: {missing}");
+        return None;
+    }
+    Some(Server::start(Durability::UntilPowerFails).expect("cannot start PostgreSQL"))
+}
+
+/// A new database on the server that all tests of this process share.
+pub fn database() -> Option<Database> {
+    static SHARED: OnceLock<Option<Server>> = OnceLock::new();
+    Some(SHARED.get_or_init(own).as_ref()?.database().expect("cannot create a database"))
+}
