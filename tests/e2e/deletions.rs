@@ -49,11 +49,11 @@ fn a_flag_marks_a_deleted_record_until_it_returns() {
     let project = synced("deletes = \"flag\"\ndeleted_flag = \"gone\"", 3);
     project.write(FILE, people([1, 3]));
     assert_eq!(project.sync(), "pulled.deleted=1");
-    assert_eq!(project.rows("SELECT gone FROM people"), ["0", "1", "0"]);
+    assert_eq!(project.rows("SELECT gone FROM people ORDER BY _id"), ["0", "1", "0"]);
     assert_eq!(project.sync_with("--full"), "");
     project.write(FILE, people(1..=3));
     assert_eq!(project.sync(), "pulled.updated=1");
-    assert_eq!(project.rows("SELECT gone FROM people"), ["0", "0", "0"]);
+    assert_eq!(project.rows("SELECT gone FROM people ORDER BY _id"), ["0", "0", "0"]);
 }
 
 #[test]

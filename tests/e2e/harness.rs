@@ -10,7 +10,12 @@ use serde_json::Value as Json;
 
 pub struct Project {
     folder: tempfile::TempDir,
+    /// Stands in for `esa.db`.
+    pub postgres: Option<esa_servers::Database>,
 }
+
+/// Heads the configuration of a project on PostgreSQL.
+const DATABASE: &str = "database = { env = \"DATABASE_URL\" }\n";
 
 /// What a command printed, and its exit status.
 #[derive(Debug)]
@@ -51,9 +56,11 @@ pub fn csv_system(name: &str, settings: &str) -> String {
 }
 
 impl Project {
-    /// An empty folder.
+    /// An empty folder. A test in the module `postgres` also gets a database, behind PgBouncer.
     pub fn empty() -> Project {
-        Project { folder: tempfile::tempdir().unwrap() }
+        let wanted = std::thread::current().name().is_some_and(|test| test.starts_with("postgres::"));
+        let postgres = wanted.then(esa_servers::database).flatten();
+        Project { folder: tempfile::tempdir().unwrap(), postgres }
     }
 
     pub fn new(config: &str) -> Project {
@@ -76,11 +83,12 @@ impl Project {
     pub fn write(&self, file: &str, content: impl AsRef<[u8]>) {
         let path = self.path(file);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, content).unwrap();
+        let head = if file == "esa.toml" && self.postgres.is_some() { DATABASE } else { "" };
+        fs::write(path, [head.as_bytes(), content.as_ref()].concat()).unwrap();
     }
 
     pub fn read(&self, file: &str) -> String {
-        fs::read_to_string(self.path(file)).unwrap()
+        fs::read_to_string(self.path(file)).unwrap().trim_start_matches(DATABASE).to_owned()
     }
 
     /// Replaces the first `old` in a file, which must have one.
@@ -97,6 +105,7 @@ impl Project {
         command.args(arguments.split_whitespace()).current_dir(self.folder.path());
         command.env("ESA_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("esa-cache"));
         command.env_remove("ESA_LOG").env_remove("RUST_BACKTRACE");
+        command.envs(self.postgres.iter().map(|database| ("DATABASE_URL", &database.pooled_url)));
         command
     }
 
@@ -123,12 +132,21 @@ impl Project {
 
     #[track_caller]
     pub fn execute(&self, sql: &str) {
-        self.database().execute_batch(sql).unwrap();
+        match &self.postgres {
+            Some(database) => drop(database.connect().unwrap().run(sql).unwrap()),
+            None => self.database().execute_batch(sql).unwrap(),
+        }
     }
 
     /// Each row's values joined by `|`, with `NULL` for null.
     #[track_caller]
     pub fn rows(&self, sql: &str) -> Vec<String> {
+        if let Some(database) = &self.postgres {
+            let as_sqlite = |value| [("t", "1"), ("f", "0")].iter().find(|(t, _)| *t == value).map(|b| b.1);
+            let rows = database.connect().unwrap().run(sql).unwrap();
+            let values = rows.iter().map(|row| row.split('|').map(|v| as_sqlite(v).unwrap_or(v)));
+            return values.map(|values| values.collect::<Vec<_>>().join("|")).collect();
+        }
         let database = self.database();
         let mut select = database.prepare(sql).unwrap();
         let width = select.column_count();

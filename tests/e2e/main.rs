@@ -10,6 +10,7 @@ mod existing_tables;
 mod harness;
 mod limits;
 mod manual;
+mod postgres;
 mod references;
 mod sandbox;
 mod several_systems;

@@ -1,0 +1,31 @@
+//! The binary on PostgreSQL, behind PgBouncer: the scenarios that hold for any database, and its own.
+#![expect(clippy::duplicate_mod, reason = "the harness picks the database by a test's module")]
+
+#[path = "../cycle.rs"]
+mod cycle;
+#[path = "../deletions.rs"]
+mod deletions;
+#[path = "../drift.rs"]
+mod drift;
+#[path = "../references.rs"]
+mod references;
+#[path = "../several_systems.rs"]
+mod several_systems;
+#[path = "../two_way.rs"]
+mod two_way;
+#[path = "../undo.rs"]
+mod undo;
+
+mod connecting;
+mod tables;
+mod values;
+
+use crate::harness::Project;
+
+/// A two-way mapping of `file` to `people`, after `sql` has run. None without PostgreSQL.
+fn project(sql: &str, settings: &str, file: &str) -> Option<Project> {
+    let project = Project::csv(&format!("direction = \"both\"\n{settings}"), file);
+    project.postgres.as_ref()?;
+    project.execute(sql);
+    Some(project)
+}

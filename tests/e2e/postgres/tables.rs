@@ -1,0 +1,127 @@
+//! An application's own tables: keys, constraints, triggers, migrations and `TRUNCATE`.
+
+use super::project;
+
+const FILE: &str = "data/people.csv";
+const NAME: &str = "deletes = \"propagate\"\nfields = { name = \"name\" }";
+const TABLE: &str = "CREATE TABLE people (pk serial PRIMARY KEY, name text)";
+const TWO: &str = "id,name\n1,A\n2,B\n";
+
+#[test]
+fn every_kind_of_key_is_followed_for_a_role_with_no_rights_on_the_bookkeeping() {
+    for (columns, rekey) in [
+        ("pk bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "pk = DEFAULT"),
+        ("pk uuid PRIMARY KEY DEFAULT gen_random_uuid()", "pk = DEFAULT"),
+        (r#"pk text COLLATE "POSIX" PRIMARY KEY DEFAULT random() || '"''\'"#, "pk = pk || 'é'"),
+        (
+            r#""a b" serial, at timestamptz DEFAULT now(), t text DEFAULT E'\n\x01"', PRIMARY KEY (t, at, "a b")"#,
+            "at = '2024-01-01'",
+        ),
+    ] {
+        let table = format!(
+            "CREATE TABLE people ({columns}, name text); GRANT ALL ON people TO app;
+             GRANT ALL ON ALL SEQUENCES IN SCHEMA public TO app"
+        );
+        let Some(project) = project(&table, NAME, TWO) else { return };
+        assert_eq!(project.sync(), "pulled.created=2");
+        let application = project.postgres.as_ref().unwrap().connect_as_application().unwrap();
+        application
+            .run(&format!(
+                "UPDATE people SET {rekey}; UPDATE people SET name = 'A2' WHERE name = 'A';
+                 DELETE FROM people WHERE name = 'B'; INSERT INTO people (name) VALUES ('C')"
+            ))
+            .unwrap();
+        let pushed = "pushed.created=1 pushed.updated=1 pushed.deleted=1";
+        assert_eq!([project.sync_with("--dry-run"), project.sync()], [pushed; 2], "{columns}");
+        project.edit(FILE, "1,A2", "1,A3");
+        assert_eq!([project.sync(), project.sync_with("--full")], ["pulled.updated=1", ""]);
+    }
+}
+
+#[test]
+fn a_truncation_is_held_and_its_keys_are_other_rows() {
+    let file = (1..=20).fold("id,name\n".to_owned(), |text, id| text + &format!("{id},n{id}\n"));
+    let Some(project) = project(TABLE, NAME, &file) else { return };
+    project.sync();
+    project.execute("TRUNCATE people RESTART IDENTITY; INSERT INTO people (name) VALUES ('new')");
+    let held = "pushed.created=1 held_deletes=20";
+    assert_eq!([project.sync_with("--dry-run"), project.sync()], [held; 2]);
+    assert_eq!(project.read(FILE), file + "21,new\n");
+}
+
+#[test]
+fn a_row_that_a_constraint_or_a_trigger_refuses_fails_alone() {
+    let tables = "CREATE TABLE known (name text PRIMARY KEY);
+        INSERT INTO known VALUES ('A'), ('B'), ('RAISE'), ('SKIP');
+        CREATE TABLE people (pk serial PRIMARY KEY, size int GENERATED ALWAYS AS (length(name)) STORED,
+            name text NOT NULL UNIQUE REFERENCES known DEFERRABLE INITIALLY DEFERRED);
+        CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            NEW.name = upper(NEW.name);
+            IF NEW.name = 'RAISE' THEN RAISE insufficient_privilege USING MESSAGE = 'not that one'; END IF;
+            RETURN CASE WHEN NEW.name != 'SKIP' OR NEW.name IS NULL THEN NEW END;
+        END $$;
+        CREATE TRIGGER tidy BEFORE INSERT OR UPDATE ON people FOR EACH ROW EXECUTE FUNCTION tidy()";
+    let file = "id,name\n1,a\n2,A\n3,\n4,unknown\n5,raise\n6,skip\n7,b\n";
+    let Some(project) = project(tables, NAME, file) else { return };
+    assert_eq!([project.sync(), project.sync()], ["pulled.created=2 failed=5", "failed=5"]);
+    project.esa("failures").says("already exists").says("not-null").says("is not present");
+    project.esa("failures").says("not that one").says("skipped the write");
+    assert_eq!(project.read(FILE), file);
+    project.edit(FILE, "7,b", "7,skip");
+    assert_eq!(project.sync(), "failed=6");
+}
+
+#[test]
+fn a_cascade_from_a_pulled_deletion_is_pushed_and_pulled_numbers_are_not_given_again() {
+    let table = "CREATE TABLE people (id serial PRIMARY KEY, boss int REFERENCES people ON DELETE CASCADE)";
+    let settings = "deletes = \"propagate\"\nfields = { id = \"id\", boss = \"boss\" }";
+    let Some(project) = project(table, settings, "id,boss\n2,1\n1,\n3,\n") else { return };
+    assert_eq!(project.sync(), "pulled.created=3");
+    project.execute("INSERT INTO people DEFAULT VALUES");
+    project.edit(FILE, "\n1,\n", "\n");
+    project.sync();
+    project.sync();
+    assert_eq!(project.read(FILE), "id,boss\n3,\n4,\n");
+}
+
+#[test]
+fn migrations_neither_fail_nor_hide_a_change() {
+    let Some(project) = project(TABLE, NAME, TWO) else { return };
+    project.sync();
+    for (round, migration) in [
+        "ALTER TABLE people ALTER pk TYPE bigint; UPDATE people SET pk = pk + 5000000000",
+        "ALTER TABLE people RENAME pk TO renamed",
+        "ALTER TABLE people DISABLE TRIGGER USER",
+        "CREATE TABLE copy (LIKE people INCLUDING INDEXES); INSERT INTO copy TABLE people;
+         DROP TABLE people; ALTER TABLE copy RENAME TO people",
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        project.execute(&format!("{migration}; UPDATE people SET name = 'A{round}' WHERE name ~ 'A'"));
+        assert_eq!([project.sync(), project.sync()], ["pushed.updated=1", ""], "{migration}");
+    }
+    project.esa("detach data").exits(0);
+    assert_eq!(project.rows("SELECT proname FROM pg_proc WHERE proname ~ '^esa_'"), [""; 0]);
+}
+
+#[test]
+fn a_table_is_created_in_the_schema_that_its_name_gives() {
+    let Some(project) = project("CREATE SCHEMA crm", "structure = \"people\"", TWO) else { return };
+    project.edit("esa.toml", "tables.people", "tables.\"crm.people\"");
+    assert_eq!([project.sync_with("--dry-run"), project.sync()], ["pulled.created=2"; 2]);
+    project.execute("INSERT INTO crm.people (name) VALUES ('C')");
+    assert_eq!(project.sync(), "pushed.created=1");
+}
+
+#[test]
+fn a_table_whose_changes_could_be_missed_is_refused() {
+    for (table, words) in [
+        (format!("{TABLE} PARTITION BY HASH (pk)"), "partitioned"),
+        (format!("{TABLE}; ALTER TABLE people ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY"), "row-level"),
+        ("CREATE VIEW people AS SELECT 'a' AS name".to_owned(), "is a view"),
+    ] {
+        let Some(project) = project(&table, NAME, TWO) else { return };
+        project.esa("sync").exits(1).says(words);
+    }
+}
