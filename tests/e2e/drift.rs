@@ -20,13 +20,16 @@ fn a_new_field_becomes_a_new_column() {
     let project = synced("");
     project.write(FILE, "ID,Name,note,city\n1,One,first,Oslo\n2,Two,second,\n");
     assert_eq!(project.sync(), "pulled.updated=1");
-    assert_eq!(project.rows("SELECT * FROM people"), ["1|1|One|first|Oslo", "2|2|Two|second|NULL"]);
+    assert_eq!(
+        project.rows("SELECT * FROM people ORDER BY _id"),
+        ["1|1|One|first|Oslo", "2|2|Two|second|NULL"]
+    );
 }
 
 #[test]
 fn a_new_field_does_not_reach_a_column_that_was_never_shared() {
     let project = synced("");
-    project.execute("ALTER TABLE people ADD salary; UPDATE people SET salary = 'private'");
+    project.execute("ALTER TABLE people ADD salary TEXT; UPDATE people SET salary = 'private'");
     project.write(FILE, "id,name,note,salary\n1,One,first,\n2,Two,second,\n");
     project.esa("sync").exits(2).says("already has such a column");
     assert!(!project.read(FILE).contains("private"));
@@ -39,7 +42,7 @@ fn a_renamed_field_stops_the_run_and_a_queued_edit_survives_the_mending() {
     project.execute("UPDATE people SET note = 'queued' WHERE id = '1'");
     project.edit(FILE, "note", "remark");
     project.esa("sync").exits(2).says("no longer has the field `note`");
-    assert_eq!(project.rows("SELECT note FROM people"), ["queued", "second"]);
+    assert_eq!(project.rows("SELECT note FROM people ORDER BY _id"), ["queued", "second"]);
     configure(&project, "fields = { id = \"id\", name = \"name\", note = \"remark\" }");
     assert_eq!(project.sync(), "pushed.updated=1");
     assert_eq!(project.read(FILE), "id,name,remark\n1,One,queued\n2,Two,second\n");
@@ -68,7 +71,10 @@ fn editing_the_mapping_keeps_links_and_pending_edits() {
     project.execute("UPDATE people SET name = 'Local' WHERE _id = 1");
     project.edit("esa.toml", "{ name = \"name\" }", "{ remark = \"note\", name = \"name\" }");
     assert_eq!(project.sync(), "pulled.updated=2 pushed.updated=1");
-    assert_eq!(project.rows("SELECT name, remark FROM people"), ["Local|first", "Two|second"]);
+    assert_eq!(
+        project.rows("SELECT name, remark FROM people ORDER BY _id"),
+        ["Local|first", "Two|second"]
+    );
 }
 
 #[test]
@@ -91,8 +97,10 @@ fn detaching_leaves_the_rows_and_no_trigger_and_a_later_sync_matches_anew() {
     project.esa("detach nobody").exits(2);
     project.esa("detach data").exits(0);
     assert_eq!(
-        project
-            .rows("SELECT name FROM sqlite_schema WHERE type = 'trigger' OR name GLOB 'esa_*_1'"),
+        project.rows(match project.postgres {
+Some(_) => "SELECT tgname FROM pg_trigger WHERE NOT tgisinternal UNION SELECT relname FROM pg_class WHERE relname ~ '^esa_[a-z]+_1$'",
+None => "SELECT name FROM sqlite_schema WHERE type = 'trigger' OR name GLOB 'esa_*_1'",
+}),
         [""; 0]
     );
     assert_eq!(project.sync(), "");
@@ -109,7 +117,10 @@ fn twin_keys_are_reported_and_identical_repeats_are_one_record() {
     project.write(FILE, "id,colour\n9,white\n7,red\n8,green\n9,black\n");
     assert_eq!(project.sync(), "pulled.created=1 failed=1");
     project.esa("failures").says("record 9");
-    assert_eq!(project.rows("SELECT id, colour FROM people"), ["8|green", "9|black", "7|red"]);
+    assert_eq!(
+        project.rows("SELECT id, colour FROM people ORDER BY _id"),
+        ["8|green", "9|black", "7|red"]
+    );
 }
 
 #[test]

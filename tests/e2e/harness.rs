@@ -58,7 +58,8 @@ pub fn csv_system(name: &str, settings: &str) -> String {
 impl Project {
     /// An empty folder. A test in the module `postgres` also gets a database, behind PgBouncer.
     pub fn empty() -> Project {
-        let wanted = std::thread::current().name().is_some_and(|test| test.starts_with("postgres::"));
+        let wanted =
+            std::thread::current().name().is_some_and(|test| test.starts_with("postgres::"));
         let postgres = wanted.then(esa_servers::database).flatten();
         Project { folder: tempfile::tempdir().unwrap(), postgres }
     }
@@ -133,7 +134,10 @@ impl Project {
     #[track_caller]
     pub fn execute(&self, sql: &str) {
         match &self.postgres {
-            Some(database) => drop(database.connect().unwrap().run(sql).unwrap()),
+            Some(database) => {
+                let sql = sql.replace("INTEGER PRIMARY KEY", "serial PRIMARY KEY");
+                database.connect().unwrap().run(&sql).unwrap();
+            }
             None => self.database().execute_batch(sql).unwrap(),
         }
     }
@@ -142,8 +146,10 @@ impl Project {
     #[track_caller]
     pub fn rows(&self, sql: &str) -> Vec<String> {
         if let Some(database) = &self.postgres {
-            let as_sqlite = |value| [("t", "1"), ("f", "0")].iter().find(|(t, _)| *t == value).map(|b| b.1);
-            let rows = database.connect().unwrap().run(sql).unwrap();
+            let as_sqlite =
+                |value| [("t", "1"), ("f", "0")].iter().find(|(t, _)| *t == value).map(|b| b.1);
+            let sql = format!("SET DateStyle = ISO; SET TimeZone = UTC; {sql}");
+            let rows = database.connect().unwrap().run(&sql).unwrap();
             let values = rows.iter().map(|row| row.split('|').map(|v| as_sqlite(v).unwrap_or(v)));
             return values.map(|values| values.collect::<Vec<_>>().join("|")).collect();
         }

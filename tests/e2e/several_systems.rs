@@ -47,7 +47,7 @@ fn pool() -> Project {
     let project =
         Project::new(&[&csv_system("b", member), &csv_system("a", member), pool].concat());
     project.execute(
-        "CREATE TABLE people (pk INTEGER PRIMARY KEY, login TEXT, phone TEXT, gone BOOLEAN DEFAULT 0);
+        "CREATE TABLE people (pk INTEGER PRIMARY KEY, login TEXT, phone TEXT, gone BOOLEAN DEFAULT false);
          INSERT INTO people (login) VALUES ('both'), ('first'), ('second'), ('neither')",
     );
     project.write("a/people.csv", "id,phone\nboth,1\nfirst,1\nunknown,1\n");
@@ -56,7 +56,7 @@ fn pool() -> Project {
 }
 
 fn state(project: &Project) -> String {
-    project.rows("SELECT phone, gone FROM people").join(" ")
+    project.rows("SELECT phone, gone FROM people ORDER BY pk").join(" ")
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn in_a_pool_the_earlier_member_wins_and_a_row_that_none_has_is_flagged() {
     // One record moves between members, one leaves the earlier, one leaves both, and one arrives.
     project.write("a/people.csv", "id,phone\nneither,1\n");
     project.write("b/people.csv", "id,phone\nboth,2\nfirst,1\n");
-    project.execute("CREATE TRIGGER never AFTER UPDATE ON people WHEN NEW.login = 'first' AND NEW.gone BEGIN SELECT raise(ABORT, 'flagged'); END");
+    project.execute("ALTER TABLE people ADD never INTEGER CHECK (NOT (login = 'first' AND gone))");
     assert_eq!(project.sync(), "pulled.updated=2 pulled.deleted=1");
     assert_eq!(state(&project), "2|0 1|0 2|1 1|0");
     assert_eq!(project.sync(), "");
@@ -120,11 +120,51 @@ fn systems_whose_tables_refer_to_each_other_run_in_their_order() {
         "structure = \"people\"\ndirection = \"pull\"\nfields = { parent = \"id\" }",
     );
     let project = Project::new(&(parents + &children.replace(".people]", ".children]")));
-    project.execute("CREATE TABLE people (id TEXT PRIMARY KEY); CREATE TABLE children (pk INTEGER PRIMARY KEY, parent REFERENCES people)");
+    project.execute("CREATE TABLE people (id TEXT PRIMARY KEY); CREATE TABLE children (pk INTEGER PRIMARY KEY, parent TEXT REFERENCES people)");
     project.write(
         "a/people.csv",
         (1..=5000).fold("id\n".to_owned(), |text, id| text + &format!("{id}\n")),
     );
     project.write("b/people.csv", "id\n5000\n");
     assert_eq!(project.sync(), "pulled.created=5001");
+}
+
+#[test]
+fn rows_added_without_keys_in_several_places_stay_apart() {
+    for direction in ["both", "pull"] {
+        let settings = format!("direction = \"{direction}\"");
+        let project = Project::new(&(csv_system("a", &settings) + &csv_system("b", &settings)));
+        let write = |a: &str, b: &str| {
+            project.write("a/people.csv", format!("id,name,mail\n1,One,\n{a}"));
+            project.write("b/people.csv", format!("id,name,mail\n1,One,\n{b}"));
+        };
+        write("", "");
+        project.sync();
+        write(",Named,\n", ",,mailed\n");
+        project.execute("INSERT INTO people (id, name) VALUES (NULL, 'Keyless'), ('2', 'Keyed')");
+        assert!(!project.sync().contains("failed"));
+        assert_eq!(project.sync(), "");
+        let rows = project.rows("SELECT name, mail FROM people ORDER BY 1");
+        assert_eq!(rows, ["NULL|mailed", "Keyed|NULL", "Keyless|NULL", "Named|NULL", "One|NULL"]);
+    }
+}
+
+#[test]
+fn ids_that_one_system_assigns_do_not_renumber_another() {
+    let crm = "[systems.crm]\nadapter = \"sample\"\nallow.dir = { path = \"crm\", write = true }\n\
+               [systems.crm.tables.people]\nstructure = \"contacts\"\ndirection = \"both\"\n";
+    let project = Project::new(&(csv_system("a", BOTH) + crm));
+    project.write("a/people.csv", "id,full_name\n7,Seven\n");
+    project.write("crm/contacts.json", "[]");
+    project.esa("sync").exits(2).says("also has the column `id`");
+    assert_eq!(project.read("a/people.csv"), "id,full_name\n7,Seven\n");
+}
+
+#[test]
+fn a_full_sync_does_not_empty_what_a_later_member_filled() {
+    let project = pool();
+    project.write("a/people.csv", "id,phone\nboth,\nfirst,1\nneither,1\n");
+    project.sync();
+    assert_eq!([project.sync_with("a --full"), project.sync_with("--full")], ["", ""]);
+    assert_eq!(state(&project), "2|0 1|0 2|0 1|0");
 }

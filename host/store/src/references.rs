@@ -42,10 +42,14 @@ fn insert(pairs: &dyn Pairs, key: &str, id: &str) -> Result<String> {
         (None, None) => pairs.add(&key, id)?,
         (Some(known), _) if known == id => {}
         (Some(other), _) => {
-            bail!(Declined(format!("`{key}` already refers to `{other}`; delete that first")))
+            bail!(Declined(format!(
+                "the key `{key}` already has the ID `{other}`; delete that first"
+            )))
         }
         (_, Some(other)) => {
-            bail!(Declined(format!("`{id}` already refers to `{other}`; delete that first")))
+            bail!(Declined(format!(
+                "the ID `{id}` already has the key `{other}`; delete that first"
+            )))
         }
     }
     Ok(key)

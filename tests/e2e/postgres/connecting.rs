@@ -9,7 +9,8 @@ use crate::harness::run;
 fn a_certificate_is_checked_as_far_as_sslmode_asks_and_no_message_has_the_password() {
     let Some(project) = project("", "", "id\n1\n") else { return };
     let database = project.postgres.as_ref().unwrap();
-    let (url, pooled, roots) = (&database.url, &database.pooled_url, database.root_certificate.display());
+    let (url, pooled, roots) =
+        (&database.url, &database.pooled_url, database.root_certificate.display());
     let by_name = url.replace("127.0.0.1", "localhost");
     for (url, code, words) in [
         (format!("{url}?sslmode=require"), 0, ""),
@@ -37,9 +38,14 @@ fn looking_and_dry_runs_need_no_right_to_write() {
             .map(|command| run(project.command(command).env("DATABASE_URL", url)).exits(0))
     };
     look(url);
-    assert_eq!(project.rows("SELECT tablename FROM pg_tables WHERE schemaname = 'public'"), [""; 0]);
+    assert_eq!(
+        project.rows("SELECT tablename FROM pg_tables WHERE schemaname = 'public'"),
+        [""; 0]
+    );
     project.sync();
-    project.execute("DELETE FROM people WHERE id = '1'; GRANT SELECT ON ALL TABLES IN SCHEMA public TO app");
+    project.execute(
+        "DELETE FROM people WHERE id = '1'; GRANT SELECT ON ALL TABLES IN SCHEMA public TO app",
+    );
     let [.., dry_run] = look(&url.replace("//esa:", "//app:"));
     dry_run.says("delete");
 }

@@ -1,8 +1,6 @@
 //! The binary on PostgreSQL, behind PgBouncer: the scenarios that hold for any database, and its own.
 #![expect(clippy::duplicate_mod, reason = "the harness picks the database by a test's module")]
 
-#[path = "../cycle.rs"]
-mod cycle;
 #[path = "../deletions.rs"]
 mod deletions;
 #[path = "../drift.rs"]
@@ -11,12 +9,11 @@ mod drift;
 mod references;
 #[path = "../several_systems.rs"]
 mod several_systems;
-#[path = "../two_way.rs"]
-mod two_way;
 #[path = "../undo.rs"]
 mod undo;
 
 mod connecting;
+mod crashes;
 mod tables;
 mod values;
 

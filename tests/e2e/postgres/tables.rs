@@ -56,7 +56,7 @@ fn a_row_that_a_constraint_or_a_trigger_refuses_fails_alone() {
         CREATE TABLE people (pk serial PRIMARY KEY, size int GENERATED ALWAYS AS (length(name)) STORED,
             name text NOT NULL UNIQUE REFERENCES known DEFERRABLE INITIALLY DEFERRED);
         CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-            NEW.name = upper(NEW.name);
+            NEW.name = nullif(upper(NEW.name), '');
             IF NEW.name = 'RAISE' THEN RAISE insufficient_privilege USING MESSAGE = 'not that one'; END IF;
             RETURN CASE WHEN NEW.name != 'SKIP' OR NEW.name IS NULL THEN NEW END;
         END $$;
@@ -73,7 +73,8 @@ fn a_row_that_a_constraint_or_a_trigger_refuses_fails_alone() {
 
 #[test]
 fn a_cascade_from_a_pulled_deletion_is_pushed_and_pulled_numbers_are_not_given_again() {
-    let table = "CREATE TABLE people (id serial PRIMARY KEY, boss int REFERENCES people ON DELETE CASCADE)";
+    let table =
+        "CREATE TABLE people (id serial PRIMARY KEY, boss int REFERENCES people ON DELETE CASCADE)";
     let settings = "deletes = \"propagate\"\nfields = { id = \"id\", boss = \"boss\" }";
     let Some(project) = project(table, settings, "id,boss\n2,1\n1,\n3,\n") else { return };
     assert_eq!(project.sync(), "pulled.created=3");
@@ -98,7 +99,8 @@ fn migrations_neither_fail_nor_hide_a_change() {
     .into_iter()
     .enumerate()
     {
-        project.execute(&format!("{migration}; UPDATE people SET name = 'A{round}' WHERE name ~ 'A'"));
+        project
+            .execute(&format!("{migration}; UPDATE people SET name = 'A{round}' WHERE name ~ 'A'"));
         assert_eq!([project.sync(), project.sync()], ["pushed.updated=1", ""], "{migration}");
     }
     project.esa("detach data").exits(0);
@@ -118,10 +120,15 @@ fn a_table_is_created_in_the_schema_that_its_name_gives() {
 fn a_table_whose_changes_could_be_missed_is_refused() {
     for (table, words) in [
         (format!("{TABLE} PARTITION BY HASH (pk)"), "partitioned"),
-        (format!("{TABLE}; ALTER TABLE people ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY"), "row-level"),
+        (
+            format!(
+                "{TABLE}; ALTER TABLE people ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY"
+            ),
+            "row-level",
+        ),
         ("CREATE VIEW people AS SELECT 'a' AS name".to_owned(), "is a view"),
     ] {
         let Some(project) = project(&table, NAME, TWO) else { return };
-        project.esa("sync").exits(1).says(words);
+        project.esa("sync").exits(2).says(words);
     }
 }

@@ -141,7 +141,7 @@ impl Batch<'_> {
     ) -> Result<Vec<Step<'c>>> {
         let (mut keys, mut kept) = (Vec::new(), Vec::new());
         for Step { change, reversals, .. } in &mut steps {
-            if let (RowWrite::Delete, Some(key), [Reversal::Reinsert(columns)]) =
+            if let (RowWrite::Delete, Some(key), [Reversal::Reinsert { columns, .. }]) =
                 (&change.row, &change.expect.key, reversals.as_mut_slice())
             {
                 keys.push(key);

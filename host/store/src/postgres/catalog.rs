@@ -1,6 +1,7 @@
 //! What PostgreSQL's catalog says of a user's table.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
+use esa_model::setting::SettingError;
 use esa_model::table::{ColumnInfo, TableInfo};
 
 use super::keys::{Form, KeyColumn, KeyShape};
@@ -106,18 +107,20 @@ pub fn describe(conn: &Conn, name: &str) -> Result<Option<Table>> {
     let (schema, bare) = split(name);
     let Some(found) = conn.query(TABLE, &[&schema, &bare])?.pop() else { return Ok(None) };
     let is = |index: usize| found.try_get::<_, bool>(index);
+    let refuse = |why: &str| Err(SettingError::new(&[], format!("`{name}` {why}")).into());
     if is(3)? {
-        bail!(
-            "`{name}` is partitioned or inherits, or is a part of such a table, \
-             so a statement could change it without firing its triggers"
+        return refuse(
+            "is partitioned or inherits, or is a part of such a table, \
+             so a statement could change it without firing its triggers",
+        );
+    } else if !is(2)? {
+        return refuse("is a view or a foreign table, whose changes cannot be captured");
+    } else if is(4)? {
+        return refuse(
+            "has row-level security for esa's role, so hidden rows would count as deleted; \
+             use a role that has BYPASSRLS",
         );
     }
-    ensure!(is(2)?, "`{name}` is a view or a foreign table, whose changes cannot be captured");
-    ensure!(
-        !is(4)?,
-        "row-level security applies to esa's role on `{name}`, so hidden rows would count as \
-         deleted; use a role that owns the table or has BYPASSRLS"
-    );
     let mut table = Table {
         info: TableInfo {
             name: name.to_owned(),

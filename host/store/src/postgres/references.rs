@@ -13,6 +13,7 @@ use super::mappings::{self, Tables};
 use super::wire::Conn;
 use super::{links, moves};
 use crate::references::{self, IN_FLIGHT, Latches, NO_EMPTY_ROW, Pairs};
+use crate::sql::quote;
 
 /// Stands for the application `$1` and the object `$2`.
 pub const SCOPE: &str =
@@ -53,6 +54,20 @@ impl References for PostgresReferences {
 
     fn is_mapped(&self, application: &str, object: &str) -> Result<bool> {
         Ok(self.0.look_up(|conn| mappings::find(conn, application, object))?.is_some())
+    }
+
+    fn highest_number(&self, table: &str, column: &str) -> Result<Option<i64>> {
+        self.0.read(|conn| {
+            let table = catalog::describe(conn, table)?;
+            let Some(table) = table.filter(|table| table.position(column).is_some()) else {
+                return Ok(None);
+            };
+            let (table, text) = (table.name, format!("{}::text COLLATE \"C\"", quote(column)));
+            let sql = format!(
+                "SELECT max(({text})::bigint) FROM {table} WHERE {text} ~ '^[0-9]{{1,18}}$'"
+            );
+            conn.value(&sql, &[])
+        })
     }
 
     fn applications(&self, object: &str) -> Result<Vec<String>> {

@@ -19,9 +19,11 @@ fn an_entry_that_commits_after_a_later_one_is_not_drained() {
     let Some((rig, slow)) = pooled() else { return };
     let (_lease, mapped) = rig.synced(2);
     rig.execute("INSERT INTO people VALUES (10, 'before')");
-    slow.run("BEGIN; INSERT INTO people VALUES (11, 'late'); DELETE FROM people WHERE pk = 1").unwrap();
+    slow.run("BEGIN; INSERT INTO people VALUES (11, 'late'); DELETE FROM people WHERE pk = 1")
+        .unwrap();
     rig.execute("INSERT INTO people VALUES (12, 'after'); DELETE FROM people WHERE pk = 2");
-    let read: Vec<_> = mapped.queued(0, 10).unwrap().iter().map(|entry| entry.seq..=entry.seq).collect();
+    let read: Vec<_> =
+        mapped.queued(0, 10).unwrap().iter().map(|entry| entry.seq..=entry.seq).collect();
     slow.run("COMMIT").unwrap();
     mapped.commit(&MappingState::default(), &read).unwrap();
     assert_eq!(queued(&*mapped), ["link 1", "row 11"]);

@@ -18,7 +18,8 @@ pub fn own_writes_are_not_queued_and_the_applications_are(rig: Rig) {
     assert_eq!(queued(&*mapped), [""; 0]);
     rig.execute("UPDATE people SET name = 'x' WHERE pk = 1; DELETE FROM people WHERE pk = 2");
     assert_eq!(mapped.backlog().unwrap().pending, 2);
-    let read: Vec<_> = mapped.queued(0, 10).unwrap().iter().map(|entry| entry.seq..=entry.seq).collect();
+    let read: Vec<_> =
+        mapped.queued(0, 10).unwrap().iter().map(|entry| entry.seq..=entry.seq).collect();
     rig.execute("INSERT INTO people VALUES (9, 'new')");
     assert_eq!(queued(&*mapped), ["link 1", "link 2", "row 9"]);
     mapped.commit(&MappingState::default(), &read).unwrap();
@@ -67,7 +68,9 @@ pub fn a_refused_row_fails_alone(rig: Rig) {
             Outcome::Applied(no) => {
                 assert_eq!(mapped.by_no(&[no]).unwrap().remove(0).unwrap().key, Some(key(pk)));
             }
-            Outcome::Refused(why) => assert!([17, 60].contains(&pk) && why.contains("name"), "{why}"),
+            Outcome::Refused(why) => {
+                assert!([17, 60].contains(&pk) && why.contains("name"), "{why}")
+            }
             Outcome::Stale => panic!("{pk} is stale"),
         }
     }
@@ -85,12 +88,18 @@ pub fn rows_stop_at_the_budget(rig: Rig) {
 }
 
 pub fn a_session_without_a_lease_sees_what_a_run_would_and_writes_nothing(rig: Rig) {
-    let open = || rig.store(Access::ReadOnly).open(None, &layout(), &MappingState::default()).unwrap();
-    assert!(!open().has_rows().unwrap() && rig.store(Access::ReadOnly).mappings().unwrap().is_empty());
+    let open =
+        || rig.store(Access::ReadOnly).open(None, &layout(), &MappingState::default()).unwrap();
+    assert!(
+        !open().has_rows().unwrap() && rig.store(Access::ReadOnly).mappings().unwrap().is_empty()
+    );
     let (_lease, mapped) = rig.synced(2);
     rig.execute("DELETE FROM people WHERE pk = 1; INSERT INTO people VALUES (1, 'other')");
     let dry = open();
-    assert_eq!((keys(&*dry, 2), queued(&*dry)), ("- 2".into(), vec!["link 1".into(), "row 1".into()]));
+    assert_eq!(
+        (keys(&*dry, 2), queued(&*dry)),
+        ("- 2".into(), vec!["link 1".into(), "row 1".into()])
+    );
     dry.queue_all().unwrap();
     assert_eq!(queued(&*dry), ["link 1", "link 2", "row 1"]);
     assert!(dry.apply(1, &[&insert(5, "five")]).is_err());

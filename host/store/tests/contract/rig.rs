@@ -32,7 +32,9 @@ impl Rig {
 
     pub fn store(&self, access: Access) -> Box<dyn Store> {
         match self {
-            Rig::Sqlite(folder) => Box::new(SqliteStore::open(&folder.path().join("db"), access).unwrap()),
+            Rig::Sqlite(folder) => {
+                Box::new(SqliteStore::open(&folder.path().join("db"), access).unwrap())
+            }
             Rig::Postgres(_, address) => Box::new(PostgresStore::open(address, access).unwrap()),
         }
     }
@@ -47,16 +49,19 @@ impl Rig {
     #[track_caller]
     pub fn execute(&self, sql: &str) {
         match self {
-            Rig::Sqlite(folder) => {
-                rusqlite::Connection::open(folder.path().join("db")).unwrap().execute_batch(sql).unwrap()
-            }
+            Rig::Sqlite(folder) => rusqlite::Connection::open(folder.path().join("db"))
+                .unwrap()
+                .execute_batch(sql)
+                .unwrap(),
             Rig::Postgres(database, _) => drop(database.connect().unwrap().run(sql).unwrap()),
         }
     }
 
     /// Rows 1 to `count` are named `name N`, and have the links and the IDs of those numbers.
     pub fn synced(&self, count: i64) -> (Lease, Arc<dyn Mapped>) {
-        self.execute("CREATE TABLE people (pk integer PRIMARY KEY, name text UNIQUE CHECK (name != 'bad'))");
+        self.execute(
+            "CREATE TABLE people (pk integer PRIMARY KEY, name text UNIQUE CHECK (name != 'bad'))",
+        );
         let store = self.store(Access::AsGranted);
         let lease = store.lease("crm", &|| {}).unwrap();
         let mapped = store.open(Some(&lease), &layout(), &MappingState::default()).unwrap();
@@ -68,7 +73,8 @@ impl Rig {
 }
 
 pub fn layout() -> Layout {
-    let column = |name: &str, kind, slot| Column { name: name.into(), kind, slot, empty_is_null: false };
+    let column =
+        |name: &str, kind, slot| Column { name: name.into(), kind, slot, empty_is_null: false };
     let columns = vec![column("pk", Kind::Int, 0), column("name", Kind::Text, 1)];
     Layout { system: "crm".into(), table: "people".into(), columns, flag: None }
 }

@@ -9,6 +9,7 @@ mod fetch;
 mod guard;
 mod load;
 mod matching;
+mod pairing;
 mod phases;
 mod pool;
 mod push;
@@ -32,7 +33,7 @@ pub use pool::Membership;
 
 use self::guard::{Admission, Guard};
 use crate::cycle::Cycle;
-use crate::plan::{self, Item, Plan, Step};
+use crate::plan::{self, Item, Plan, Search, Step};
 use crate::pull::scan::Findings;
 use crate::rules::Rules;
 use crate::session::Session;
@@ -87,11 +88,16 @@ struct Executor<'a, 's> {
     batch_size: usize,
     /// Counts batches of reads.
     reads: u64,
+    /// Take each batch from its end.
+    backwards: bool,
     applied: bool,
     sent: bool,
+    search: Search,
+    /// A row without a link was not under its key when it was to be matched.
+    row_moved: bool,
     /// Something is not accounted for, so the checkpoint and the queue stay.
     unfinished: bool,
-    /// A create's outcome is unknown, and only another listing can show it.
+    /// Only another listing can show what became of a create, or of a match that fell apart.
     wants_listing: bool,
 }
 
@@ -123,7 +129,10 @@ impl Executor<'_, '_> {
             let observer = &self.cycle.job.observer;
             observer.stage(self.session.name, &self.rules.layout.table, doing);
             let group = if self.rules.structure.locks { READ_BATCH } else { UNLOCKED_READ_BATCH };
-            for (index, chunk) in tickets.chunks(READ_BATCH).enumerate() {
+            for (index, mut chunk) in tickets.chunks(READ_BATCH).enumerate() {
+                if self.backwards {
+                    chunk.reverse();
+                }
                 observer.progress((index * READ_BATCH) as u64, Some(tickets.len()));
                 for unread in self.step(&chunk)?.chunks(group) {
                     let (tickets, ids): (Vec<_>, Vec<_>) = unread.iter().cloned().unzip();

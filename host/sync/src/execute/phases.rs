@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use esa_model::change::Change;
-use esa_model::link::Link;
+use esa_model::link::{Link, Side};
 use esa_model::notes::Notes;
 use esa_model::page::{Checkpoint, Query, Scope};
 use esa_model::record::Micros;
@@ -23,9 +23,10 @@ use crate::pull::listing::Listed;
 use crate::pull::scan::{Findings, Scan};
 use crate::rules::Rules;
 use crate::session::{Session, now};
-use crate::ticket::{Ticket, Tickets};
+use crate::ticket::Tickets;
 
 const DEFAULT_OVERLAP: Duration = Duration::from_secs(300);
+const REFUSED_ROUNDS: usize = 50;
 
 #[derive(Debug, Default)]
 pub struct Outcome {
@@ -35,6 +36,11 @@ pub struct Outcome {
     /// The links now say which records the system has.
     pub listed_in_full: bool,
     pub emptied: bool,
+    /// It has records without a row, which a row from another system could match.
+    pub has_rowless: bool,
+    /// The database refused rows, which may fit once another table has been written.
+    pub refused: bool,
+    pub wrote_rows: bool,
 }
 
 /// Syncs one mapping. `creating` is the lease on its table, if that does not exist yet.
@@ -70,7 +76,7 @@ pub fn sync_table(
     drop(creating);
 
     let mapped = store.open(cycle.writing.map(|(lease, _)| lease), &rules.layout, &state)?;
-    session.helper.map(&table, &rules.structure.name, Some(mapped.clone()));
+    session.helper.map(&rules, Some(mapped.clone()));
     let mut executor = Executor {
         cycle,
         session,
@@ -96,8 +102,11 @@ pub fn sync_table(
         answers: Default::default(),
         batch_size: load::BATCH_ITEMS,
         reads: 0,
+        backwards: false,
         applied: false,
         sent: false,
+        search: Default::default(),
+        row_moved: false,
         unfinished: false,
         wants_listing: false,
     };
@@ -185,20 +194,19 @@ impl Executor<'_, '_> {
 
         let mut drained = Drained::default();
         let (mut tickets, mut loose) = self.read_queue(&mut drained)?;
-        for more in [&self.findings.links, &self.findings.unlisted, &self.select(Which::Due)?] {
+        let Findings { links, unlisted, fresh, unread, .. } = &self.findings;
+        for more in [links, unlisted, unread, &self.select(Which::Due)?] {
             tickets.add_all(more);
         }
+        loose.add_all(fresh);
+        loose.remove_all(unread);
         self.expect_work(tickets.len())?;
-        loose.add_all(&self.findings.fresh);
         self.loose = Some(loose);
         self.pass("merging", tickets)?;
         let loose = self.loose.take().unwrap_or_default();
-        self.pair_off(loose)?;
+        self.pair_off(loose, listed.end.scope, drained.peek())?;
 
-        // What a constraint refused may fit now that the rest has been written.
-        let refused = std::mem::take(&mut self.refused);
-        self.pass("retrying", refused)?;
-        self.judge()?;
+        self.retry_refused()?;
         self.report_nameless()?;
 
         let listed_in_full =
@@ -223,31 +231,33 @@ impl Executor<'_, '_> {
             self.mapped.commit(&self.state, &drained.ranges)?;
         }
         let warnings = std::mem::take(&mut self.warnings);
-        Ok(Outcome { warnings, wants_listing: self.wants_listing, listed_in_full, emptied })
+        let has_rowless = !self.mapped.select(Which::Only(Side::Remote), 0, 1)?.is_empty();
+        let wants_listing = self.wants_listing;
+        Ok(Outcome {
+            warnings,
+            wants_listing,
+            listed_in_full,
+            emptied,
+            has_rowless,
+            refused: !self.refused.is_empty(),
+            wrote_rows: false,
+        })
     }
 
-    /// Deals with all that has only one side: matches, then deletions, then creates.
-    fn pair_off(&mut self, mut loose: Tickets) -> Result<()> {
-        // Two systems must not each create a row for the same thing.
-        let may_insert = self.rules.mapping.direction.pulls() && !self.findings.fresh.is_empty();
-        let _turn = match self.run.is_some() && may_insert && !self.rules.identify.is_empty() {
-            true => {
-                let turn = self.cycle.lease_table(&self.rules.layout.table)?;
-                loose.add_all(&self.read_queue(&mut Drained::default())?.1);
-                Some(turn)
+    /// What a constraint refused may fit once other rows have been written. Going back and forth
+    /// resolves a chain of rows, whichever way it runs.
+    fn retry_refused(&mut self) -> Result<()> {
+        for _ in 0..REFUSED_ROUNDS {
+            let refused = std::mem::take(&mut self.refused);
+            let before = refused.len();
+            self.backwards = !self.backwards;
+            self.pass("retrying", refused)?;
+            self.judge()?;
+            if self.refused.len() >= before {
+                break;
             }
-            false => None,
-        };
-        let taken = self.find_matches(&loose)?;
-        loose.remove_all(&taken);
-        self.pass("matching", self.matched.clone())?;
-
-        let mut linked = Tickets::default();
-        linked.extend(loose.iter().take_while(|ticket| matches!(ticket, Ticket::Link(_))));
-        loose.remove_all(&linked);
-        self.pass("merging", linked)?;
-        self.judge()?;
-        self.pass("creating", loose)
+        }
+        Ok(())
     }
 
     /// Keeps each unreadable record without an ID as a failure, until the next listing.

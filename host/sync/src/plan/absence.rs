@@ -4,7 +4,7 @@ use esa_model::change::{Fate, RowWrite};
 use esa_model::fingerprint::{Baseline, Print};
 use esa_model::link::{Row, Side, Standing};
 use esa_model::mapping::{ConflictPolicy, Deletes, Direction};
-use esa_model::notes::{Conflict, ConflictKind, Incoming, Operation, Reversal, Risk, Sent};
+use esa_model::notes::{Conflict, ConflictKind, Hold, Operation, Reversal, Risk, Sent};
 use esa_model::record::Problem;
 use esa_model::value::{Owned, Value};
 
@@ -27,7 +27,9 @@ impl Draft<'_> {
         self.link.digest = None;
         if self.link.baseline == Baseline::default() && self.link.id.is_some() {
             // They were never seen together, so this is a mistake and no deletion.
-            self.stall(Problem::new("the system has no such record; `esa xref delete` unpairs the row"));
+            self.stall(Problem::new(
+                "the system has no such record; `esa xref delete` unpairs the row",
+            ));
             return Ok(());
         }
         let contest = self.contest(Side::Local, |draft, index| Some(draft.local(row, index)));
@@ -77,7 +79,7 @@ impl Draft<'_> {
                 // So that the decision outlasts a write that fails.
                 self.link.notes.conflict = self.item.link.notes.conflict.clone();
             }
-            self.delete_record(self.current()?);
+            self.delete_record()?;
         } else {
             self.link.standing = Standing::RowDeleted;
         }
@@ -86,6 +88,12 @@ impl Draft<'_> {
 
     /// Compares the side that is left with its baseline, and notes a conflict if nobody wins.
     fn contest(&mut self, left: Side, value: impl Fn(&Self, usize) -> Option<Owned>) -> Contest {
+        // Whoever rejected the deletion has decided that this side stays as it is.
+        if let Some(Hold { risk, approved: Some(false), .. }) = &self.item.link.notes.hold
+            && (*risk == Risk::Delete(left) || *risk == Risk::Flag)
+        {
+            return Contest::None;
+        }
         let mut fields = Vec::new();
         for (index, pair) in self.rules.pairs.iter().enumerate() {
             let Some(value) = value(self, index).filter(|_| pair.flow == Some(Direction::Both))
@@ -133,10 +141,13 @@ impl Draft<'_> {
     pub(super) fn delete_row(&mut self) {
         self.row = RowWrite::Delete;
         self.link.key = None;
-        self.reversals = vec![Reversal::Reinsert(Vec::new())];
+        self.reversals = vec![Reversal::Reinsert { id: self.link.id.clone(), columns: Vec::new() }];
     }
 
-    pub(super) fn delete_record(&mut self, record: &Incoming) {
+    pub(super) fn delete_record(&mut self) -> Decided {
+        let record = self.current()?;
+        self.unmapped =
+            self.item.present().and_then(|present| present.unmapped.clone()).ok_or(NeedsRead)?;
         let earlier = self.rules.pairs.iter().filter_map(|pair| {
             let before = record.get(pair.column.slot).filter(|value| !value.is_null())?.clone();
             Some(Sent { slot: pair.column.slot, value: Value::Null, before })
@@ -144,6 +155,7 @@ impl Draft<'_> {
         if !self.write(Operation::Delete, earlier.collect(), record.revision.clone()) {
             self.risk = None;
         }
+        Ok(())
     }
 
     fn flag_row(&mut self) {

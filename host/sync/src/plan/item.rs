@@ -1,8 +1,8 @@
 //! What the planner is given: a link, with its row and its record as far as they are known.
 
-use esa_model::fingerprint::{Baseline, Print};
+use esa_model::fingerprint::{Baseline, Print, hash};
 use esa_model::link::{Link, LinkNo, Row, Side, Standing};
-use esa_model::notes::{Incoming, Notes, Operation};
+use esa_model::notes::{Incoming, Notes, Operation, Unmapped};
 use esa_model::record::{Micros, Problem};
 
 use crate::rules::Rules;
@@ -24,8 +24,20 @@ pub struct Present {
     pub digest: Option<u64>,
     /// A write may rest on it: it was read just now, or has a version that the system checks.
     pub current: bool,
+    /// Its other fields, which only a read gives.
+    pub unmapped: Option<Vec<Unmapped>>,
     /// Why it cannot be synced. Its other values still serve for matching.
     pub problem: Option<Problem>,
+}
+
+/// How far the run has come in finding counterparts for what has only one side.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Search {
+    #[default]
+    Ahead,
+    /// Done, but the listing was cut short.
+    Partial,
+    Done,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -39,8 +51,11 @@ pub struct Item {
     pub edited_at: Option<Micros>,
     /// Its latch is closed, so nothing is pushed.
     pub latched: bool,
+    /// The adapter made its record's key up.
+    pub numbered: bool,
     /// It matches more than one counterpart.
     pub ambiguous: bool,
+    pub search: Search,
     /// For each pair, what an earlier member of the pool holds. Empty outside a pool.
     pub claims: Vec<Option<Print>>,
     /// Whether no member of the pool has its record. None until all of them have been listed.
@@ -92,6 +107,13 @@ impl Item {
             }
         };
         rules.pairs.iter().enumerate().map(print).collect()
+    }
+
+    /// Stands for a row that has no link, whose key may be another row's by the time it is used.
+    pub fn identity(&self, rules: &Rules) -> u64 {
+        let row = self.row.iter().filter(|_| self.link.no.is_none());
+        let values = row.flat_map(|row| &row.0[..rules.pairs.len()]);
+        values.fold(0, |sum, value| hash(value, sum))
     }
 
     /// Joins a row and a record that were matched. If one of them takes the place of a deleted

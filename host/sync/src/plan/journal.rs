@@ -7,9 +7,9 @@ use esa_model::notes::{Earlier, Incoming, Intent, Operation, Reversal, Sent};
 use esa_model::record::{Problem, Revision};
 use esa_model::value::{Owned, Value};
 
-use super::{Decided, Draft, Present, Remote};
+use super::{Decided, Draft, Present, Remote, Search};
 
-const UNCERTAIN: &str = "a create was sent and no answer came, and no such record has been found. \
+pub const UNCERTAIN: &str = "a create was sent and no answer came, and no such record has been found. \
     If the system does not have it, `esa failures retry` sends it again";
 
 pub(super) enum Recovery {
@@ -50,6 +50,10 @@ impl Draft<'_> {
         if intent.operation == Operation::Create {
             self.created();
         }
+        // The answer to a repeated create can be old, and listings have passed over what came since.
+        if self.item.link.notes.retry {
+            self.plan_again();
+        }
         Ok(())
     }
 
@@ -77,12 +81,23 @@ impl Draft<'_> {
             {
                 return go_on(Vec::new());
             }
+            // The system refuses these values and has no such record, and the row has moved on.
+            (Operation::Create, true)
+                if self.rules.structure.idempotent_create
+                    && self.item.search == Search::Done
+                    && self.item.link.notes.failure.is_some()
+                    && !self.still_holds(&intent) =>
+            {
+                return go_on(Vec::new());
+            }
             (Operation::Create, true)
                 if intent.id.is_some() || self.rules.structure.idempotent_create =>
             {
+                self.unmapped = intent.unmapped.clone();
                 self.write(Operation::Create, intent.fields.clone(), Revision::default());
                 self.send.iter_mut().for_each(|send| send.repeat = true);
                 self.link.notes.intent = Some(intent);
+                self.link.notes.retry = true;
             }
             (Operation::Create, true) => self.stall(Problem::new(UNCERTAIN)),
         }
@@ -92,7 +107,9 @@ impl Draft<'_> {
     /// Moves the baseline to what a write left in `record`. Unless `certain` that it happened, each
     /// field is judged by what it holds. Answers with the pairs whose spelling the table may adopt.
     fn land(&mut self, intent: &Intent, record: &Incoming, certain: bool) -> Vec<usize> {
-        let undoing = self.link.notes.reversal.take().is_some();
+        let undoing = self.link.notes.reversal.is_some();
+        // An update that may not have happened is still to be undone.
+        self.link.notes.reversal.take_if(|_| certain || intent.operation == Operation::Create);
         let (mut adopt, mut earlier) = (Vec::new(), Vec::new());
         if intent.operation == Operation::Create {
             self.start_pair(record, undoing);
@@ -114,7 +131,7 @@ impl Draft<'_> {
                 }
             }
             // A system that dropped a value has not normalised it.
-            if base.local != base.remote && pair.pulls() && !stored.is_null() {
+            if base.local != base.remote && pair.pulls() && !stored.is_null() && !undoing {
                 adopt.push(index);
             }
             let kept = self.link.baseline.get(*slot).local;
@@ -135,11 +152,8 @@ impl Draft<'_> {
 
     /// The baseline of a new record's fields that were not sent.
     fn start_pair(&mut self, record: &Incoming, undoing: bool) {
-        self.link.standing = match (undoing, self.rules.mapping.direction.pulls()) {
-            (false, _) => Standing::Paired,
-            (true, true) => Standing::Single,
-            (true, false) => Standing::RowDeleted,
-        };
+        let rowless = undoing && self.item.row.is_none();
+        self.link.standing = if rowless { Standing::RowDeleted } else { Standing::Paired };
         for pair in &self.rules.pairs {
             let slot = pair.column.slot;
             let stored = record.get(slot).map_or(Print::NULL, |value| pair.print(value));
@@ -159,6 +173,17 @@ impl Draft<'_> {
         }
     }
 
+    /// Whether the row is still what a create sent.
+    fn still_holds(&self, intent: &Intent) -> bool {
+        let Some(row) = &self.item.row else { return false };
+        let mut pairs = self.rules.pairs.iter().enumerate();
+        pairs.all(|(index, pair)| {
+            let sent = intent.fields.iter().find(|sent| sent.slot == pair.column.slot);
+            !(pair.pushes() && pair.field.settable_on_create)
+                || self.local(row, index) == sent.map_or(Value::Null, |sent| sent.value.borrowed())
+        })
+    }
+
     fn holds_value(&self, slot: usize) -> bool {
         let row = self.item.row.as_ref().zip(self.rules.index_of(slot));
         row.is_some_and(|(row, index)| !self.local(row, index).is_null())
@@ -175,8 +200,13 @@ impl Draft<'_> {
         self.link.standing = Standing::RecordDeleted;
         if self.link.key.is_none() {
             self.fate = Fate::Forget;
-            let again = |sent: Sent| Sent { value: sent.before, before: Value::Null, ..sent };
-            self.reversals.push(Reversal::Recreate(intent.fields.into_iter().map(again).collect()));
         }
+        let again = |sent: Sent| Sent { value: sent.before, before: Value::Null, ..sent };
+        let fields = intent.fields.into_iter().map(again).collect();
+        self.reversals.push(Reversal::Recreate {
+            id: self.link.id.clone(),
+            fields,
+            unmapped: intent.unmapped,
+        });
     }
 }

@@ -28,10 +28,14 @@ pub struct Findings {
     pub links: Tickets,
     /// Records without a link.
     pub fresh: Tickets,
+    /// Those of them that have to be read before they can be matched.
+    pub unread: Tickets,
     /// Links whose record a complete listing lacks.
     pub unlisted: Tickets,
     /// Unreadable records whose IDs are unknown. While there are any, absence proves nothing.
     pub nameless: Vec<Problem>,
+    /// A field in which the adapter has numbered new records, and the first number.
+    pub numbered: Option<(String, i64)>,
 }
 
 impl Findings {
@@ -40,8 +44,10 @@ impl Findings {
             inbox: Inbox(store.shelf()?),
             links: Tickets::default(),
             fresh: Tickets::default(),
+            unread: Tickets::default(),
             unlisted: Tickets::default(),
             nameless: Vec::new(),
+            numbered: None,
         })
     }
 
@@ -49,7 +55,12 @@ impl Findings {
         let position = self.inbox.put(id, heard)?;
         match link.and_then(|link| link.no) {
             Some(no) => self.links.insert(Ticket::Link(no)),
-            None => self.fresh.insert(Ticket::Record(position)),
+            None => {
+                if matches!(heard, Heard::Doubtful) {
+                    self.unread.insert(Ticket::Record(position));
+                }
+                self.fresh.insert(Ticket::Record(position))
+            }
         };
         Ok(())
     }
@@ -150,6 +161,7 @@ impl Scan<'_> {
             _ => {}
         }
         let notices = session.helper.take_notices(&self.rules.layout.table);
+        findings.numbered = notices.numbered;
         for ids in notices.ids.chunks(1000) {
             findings.doubt(
                 self.links,
