@@ -84,12 +84,12 @@ fn a_seed_always_gives_the_same_history() {
     }
 }
 
-/// A history takes far longer on a server, so this runs a twentieth as many.
+/// A history takes far longer on a server, so this runs a twentieth as many, and 500 at most.
 #[test]
 fn nor_does_any_history_on_postgres() {
     let Some(database) = esa_servers::database() else { return };
     let first = setting("ESA_SIM_FIRST_SEED", 0);
-    for seed in first..first + setting("ESA_SIM_SEEDS", DEFAULT_SEEDS).div_ceil(20) {
+    for seed in first..first + setting("ESA_SIM_SEEDS", DEFAULT_SEEDS).div_ceil(20).min(500) {
         if let Err(history) = simulate(seed, |kind| Postgres::create(&database, kind)) {
             panic!("{history}\n\nESA_SIM_FIRST_SEED={seed} ESA_SIM_SEEDS=1 repeats this history");
         }

@@ -11,8 +11,7 @@ use wait4::Wait4;
 
 use crate::tools;
 
-const ESA_CONFIG: &str = r#"database = "people.db"
-
+const ESA_CONFIG: &str = r#"
 [systems.sheet]
 adapter = "csv"
 allow.dir = { path = "data", write = true }
@@ -76,8 +75,12 @@ impl Peers {
                 Contender::Ingestr(self.install(name, &["ingestr==1.1.22"])?.join("bin/ingestr"))
             }
             "dlt" => {
-                let pins =
-                    ["dlt[sqlalchemy,parquet]==1.31.0", "pyarrow==27.0.0", "SQLAlchemy==2.1.10"];
+                let pins = [
+                    "dlt[postgres,sqlalchemy,parquet]==1.31.0",
+                    "pyarrow==27.0.0",
+                    "SQLAlchemy==2.1.10",
+                    "adbc-driver-postgresql==1.13.0",
+                ];
                 Contender::Dlt(self.install(name, &pins)?.join("bin/python"))
             }
             _ => bail!("there is no peer {name}"),
@@ -111,9 +114,15 @@ impl Contender {
         matches!(self, Contender::Esa(_))
     }
 
-    /// Syncs `data/people.csv` into `people.db`, both in `folder`.
-    pub fn time(&self, mode: Mode, folder: &Path, peers: &Peers) -> Result<Cost> {
-        let mut command = self.command(mode, folder)?;
+    /// Syncs `data/people.csv` into `people.db`, both in `folder`, or else into the `server` at a URL.
+    pub fn time(
+        &self,
+        mode: Mode,
+        folder: &Path,
+        server: Option<&str>,
+        peers: &Peers,
+    ) -> Result<Cost> {
+        let mut command = self.command(mode, folder, server)?;
         for (name, _) in
             std::env::vars().filter(|(name, _)| name.to_lowercase().ends_with("_proxy"))
         {
@@ -135,17 +144,25 @@ impl Contender {
         Ok(Cost { wall, cpu, megabytes: ended.rusage.maxrss as f64 / f64::from(1 << 20) })
     }
 
-    fn command(&self, mode: Mode, folder: &Path) -> Result<Command> {
+    fn command(&self, mode: Mode, folder: &Path, server: Option<&str>) -> Result<Command> {
         let (Contender::Esa(program)
         | Contender::Sling(program)
         | Contender::Ingestr(program)
         | Contender::Dlt(program)) = self;
         let mut command = Command::new(program);
         let (source, database) = (folder.join("data/people.csv"), folder.join("people.db"));
-        let (source, url) = (source.display(), format!("sqlite://{}", database.display()));
+        let source = source.display();
+        let (url, table) = match server {
+            Some(url) => (format!("{url}?sslmode=disable"), "public.people"),
+            None => (format!("sqlite://{}", database.display()), "main.people"),
+        };
         match self {
             Contender::Esa(_) => {
-                fs::write(folder.join("esa.toml"), ESA_CONFIG)?;
+                let database = if server.is_some() { &url } else { "people.db" };
+                fs::write(
+                    folder.join("esa.toml"),
+                    format!("database = {database:?}\n{ESA_CONFIG}"),
+                )?;
                 command.arg("sync");
             }
             Contender::Sling(_) => {
@@ -158,7 +175,7 @@ impl Contender {
                 ]);
                 command.args([
                     "--tgt-object",
-                    "main.people",
+                    table,
                     "--mode",
                     "incremental",
                     "--primary-key",
@@ -191,7 +208,7 @@ impl Contender {
                     "--dest-uri",
                     &url,
                     "--dest-table",
-                    "main.people",
+                    table,
                 ]);
                 command.args([
                     "--no-load-timestamp",
@@ -215,7 +232,7 @@ impl Contender {
                 command
                     .arg(tools::root().join("xtask/peers/dlt_pipeline.py"))
                     .arg(source.to_string())
-                    .arg(&database);
+                    .arg(server.map_or(database.as_os_str(), |_| url.as_ref()));
                 command.arg(if mode == Mode::CompareAll { "all" } else { "newer" });
                 command
                     .env("RUNTIME__DLTHUB_TELEMETRY", "false")

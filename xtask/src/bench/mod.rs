@@ -2,6 +2,7 @@
 
 mod contender;
 mod people;
+mod postgres;
 
 use std::fs;
 use std::path::Path;
@@ -50,8 +51,10 @@ const MEMORY_TARGET: f64 = 2.0;
 
 pub fn run(options: &[&str]) -> Result<()> {
     let (mut records, mut runs, mut peers) = (1_000_000, 3, "sling,ingestr,dlt");
+    let mut only = None;
     for option in options.chunks(2) {
         match option {
+            ["--only", database @ ("sqlite" | "postgres")] => only = Some(*database),
             ["--records", count] => records = count.parse().context("--records takes a number")?,
             ["--runs", count] => {
                 runs = count.parse::<usize>().context("--runs takes a number")?.max(1)
@@ -77,16 +80,42 @@ pub fn run(options: &[&str]) -> Result<()> {
         people("small.csv", 1000, 0)?,
     ];
 
+    let title = |database| {
+        println!(
+            "\n{records} CSV records to {database}; wall seconds (CPU seconds), median of {runs}\n"
+        )
+    };
+    if only != Some("postgres") {
+        let costs = on_sqlite(&contenders, &sources, runs, folder.path(), &installed)?;
+        title("SQLite");
+        print_table(&contenders, &WORK, &costs);
+    }
+    if only != Some("sqlite") {
+        let costs = postgres::measure(&contenders, &sources, runs, folder.path(), &installed)?;
+        title("PostgreSQL, less the server's CPU and memory");
+        print_table(&contenders, &postgres::WORK, &costs);
+    }
+    Ok(())
+}
+
+/// For each row of [`WORK`], each contender's median.
+fn on_sqlite(
+    contenders: &[Contender],
+    sources: &[People; 3],
+    runs: usize,
+    folder: &Path,
+    installed: &Peers,
+) -> Result<Vec<Vec<Cost>>> {
     let mut costs = vec![Vec::new(); WORK.len()];
-    for contender in &contenders {
+    for contender in contenders {
         // This also compiles esa's adapter, and warms the page cache for everyone's own files.
-        let (loaded, scratch) = (folder.path().join("loaded"), folder.path().join("scratch"));
-        trial(contender, &WORK[4], &sources, None, &scratch, &installed)?;
+        let (loaded, scratch) = (folder.join("loaded"), folder.join("scratch"));
+        trial(contender, &WORK[4], sources, None, &scratch, installed)?;
         for (work, costs) in WORK.iter().zip(&mut costs) {
             let start = (work.mode != Mode::First).then_some(loaded.as_path());
             let mut trials = Vec::new();
             for _ in 0..runs {
-                trials.push(trial(contender, work, &sources, start, &scratch, &installed)?);
+                trials.push(trial(contender, work, sources, start, &scratch, installed)?);
             }
             if matches!((work.mode, work.source), (Mode::First, Source::Whole)) {
                 copy_folder(&scratch, &loaded)?;
@@ -104,8 +133,7 @@ pub fn run(options: &[&str]) -> Result<()> {
             costs.push(median);
         }
     }
-    print_table(&contenders, &costs, records, runs);
-    Ok(())
+    Ok(costs)
 }
 
 /// One timed run in `folder`, which starts empty or as a copy of `start`.
@@ -126,7 +154,7 @@ fn trial(
     fs::hard_link(&people.path, folder.join("data/people.csv"))?;
     // Nobody pays for writing back what the set-up left in the page cache.
     tools::run(&mut std::process::Command::new("sync"))?;
-    let cost = contender.time(work.mode, folder, peers)?;
+    let cost = contender.time(work.mode, folder, None, peers)?;
     people
         .verify(&folder.join("people.db"), contender.is_exact())
         .with_context(|| format!("{}: {}", contender.name(), work.name))?;
@@ -154,9 +182,8 @@ fn copy_folder(from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
-fn print_table(contenders: &[Contender], costs: &[Vec<Cost>], records: u64, runs: usize) {
+fn print_table(contenders: &[Contender], work: &[Work], costs: &[Vec<Cost>]) {
     let names: Vec<&str> = contenders.iter().map(Contender::name).collect();
-    println!("\n{records} CSV records to SQLite; wall seconds (CPU seconds), median of {runs}\n");
     println!("| Work | {} | esa against the best peer | Target |", names.join(" | "));
     println!("|{}", " --- |".repeat(names.len() + 3));
     let row = |name: &str,
@@ -174,7 +201,7 @@ fn print_table(contenders: &[Contender], costs: &[Vec<Cost>], records: u64, runs
             costs.iter().map(show).collect::<Vec<_>>().join(" | ")
         );
     };
-    for (work, costs) in WORK.iter().zip(costs) {
+    for (work, costs) in work.iter().zip(costs) {
         let seconds = |cost: &Cost| {
             format!("{:.*} ({:.2})", if cost.wall < 0.1 { 3 } else { 2 }, cost.wall, cost.cpu)
         };

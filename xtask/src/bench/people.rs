@@ -90,4 +90,19 @@ impl People {
         ensure!(rows.next().is_none(), "the table has too many rows");
         Ok(())
     }
+
+    /// The same for PostgreSQL, where a decimal may have gained zeros and a timestamp lost its zone.
+    pub fn verify_on(&self, server: &esa_servers::Client) -> Result<()> {
+        let rows = server.run(
+            r#"SET TimeZone = UTC;
+               SELECT id, first_name, last_name, email, company, city, round(balance::numeric, 2), visits,
+                      active::text, notes, to_char(updated_at, 'YYYY-MM-DD"T"HH24:MI:SS"Z"')
+               FROM people ORDER BY id"#,
+        )?;
+        ensure!(rows.len() as u64 == self.count, "the table has {} rows", rows.len());
+        for (row, record) in rows.iter().zip(self.records().map(|record| record.join("|"))) {
+            ensure!(*row == record, "expected {record}, and found {row}");
+        }
+        Ok(())
+    }
 }
