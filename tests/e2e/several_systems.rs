@@ -144,7 +144,7 @@ fn rows_added_without_keys_in_several_places_stay_apart() {
         project.execute("INSERT INTO people (id, name) VALUES (NULL, 'Keyless'), ('2', 'Keyed')");
         assert!(!project.sync().contains("failed"));
         assert_eq!(project.sync(), "");
-        let rows = project.rows("SELECT name, mail FROM people ORDER BY 1");
+        let rows = project.rows("SELECT name, mail FROM people ORDER BY 1 NULLS FIRST");
         assert_eq!(rows, ["NULL|mailed", "Keyed|NULL", "Keyless|NULL", "Named|NULL", "One|NULL"]);
     }
 }
