@@ -8,7 +8,7 @@ use esa_model::fingerprint::Baseline;
 use esa_model::link::{Key, Link, LinkNo};
 use esa_model::notes::Notes;
 
-use super::mappings::Tables;
+use super::mappings::{ANY_GIVEN, Tables};
 use super::wire::Conn;
 use crate::stored;
 
@@ -90,7 +90,7 @@ pub fn forget(conn: &Conn, tables: &Tables, numbers: &[LinkNo]) -> Result<()> {
     if numbers.is_empty() {
         return Ok(());
     }
-    let sql = format!("DELETE FROM {} WHERE link = ANY ($1)", tables.links);
+    let sql = format!("DELETE FROM {} WHERE link = {ANY_GIVEN}", tables.links);
     conn.execute(&sql, &[&numbers.iter().map(|no| *no as i64).collect::<Vec<_>>()])?;
     let none = Notes::default();
     write_notes(conn, tables, &numbers.iter().map(|no| (*no, &none)).collect::<Vec<_>>())
@@ -103,8 +103,8 @@ pub fn release(conn: &Conn, tables: &Tables, keys: &[&Key]) -> Result<()> {
     }
     let Tables { links, queue, key, .. } = tables;
     let sql = format!(
-        "WITH released AS (UPDATE {links} SET key = NULL WHERE key = ANY ($1))
-         INSERT INTO {queue} (link, key) SELECT link, key FROM {links} WHERE key = ANY ($1)"
+        "WITH released AS (UPDATE {links} SET key = NULL WHERE key = {ANY_GIVEN})
+         INSERT INTO {queue} (link, key) SELECT link, key FROM {links} WHERE key = {ANY_GIVEN}"
     );
     conn.execute(&sql, &[&key.encode_all(keys)]).map(drop)
 }

@@ -10,7 +10,7 @@ use esa_model::store::{Attention, Backlog, Links, NoteId};
 use tokio_postgres::Row;
 
 use super::connection::Session;
-use super::mappings::Tables;
+use super::mappings::{self, ANY_GIVEN, Tables};
 use super::wire::{Conn, Param};
 use super::{link_writes, moves};
 use crate::stored::{self, LIVING};
@@ -62,12 +62,14 @@ where
 
 pub fn by_no(conn: &Conn, tables: &Tables, numbers: &[LinkNo]) -> Result<Vec<Option<Link>>> {
     let numbers = numbers.iter().map(|no| *no as i64).collect();
-    find(conn, tables, ("l.link = ANY ($1)", "true"), &numbers, |link| Some(link.no? as i64))
+    find(conn, tables, (&format!("l.link = {ANY_GIVEN}"), "true"), &numbers, |link| {
+        Some(link.no? as i64)
+    })
 }
 
 pub fn by_id(conn: &Conn, tables: &Tables, ids: &[&str]) -> Result<Vec<Option<Link>>> {
     let ids = ids.iter().map(|id| id.as_bytes().to_vec()).collect();
-    find(conn, tables, ("l.id = ANY ($1)", "true"), &ids, |link| {
+    find(conn, tables, (&format!("l.id = {ANY_GIVEN}"), "true"), &ids, |link| {
         Some(link.id.clone()?.into_bytes())
     })
 }
@@ -97,7 +99,7 @@ impl LinkTable {
     pub fn write<T>(&self, mut work: impl FnMut(&Conn, &Tables) -> Result<T>) -> Result<T> {
         let tables = self.tables.as_ref().context("a write needs the system's lease")?;
         self.session.write(|conn| {
-            super::mappings::take_turn(conn, &self.table)?;
+            mappings::take_turn(conn, &self.table)?;
             work(conn, tables)
         })
     }

@@ -11,6 +11,10 @@ use super::{capture, connection};
 /// The links that are not plain pairs. They have an index of their own.
 pub const UNPAIRED: &str = "(standing != 0 OR key IS NULL)";
 
+/// Any element of `$1`. Shown the array's length, the planner would rather scan a table of middling
+/// size for every batch than probe its index.
+pub const ANY_GIVEN: &str = "ANY (ARRAY(SELECT unnest($1)))";
+
 /// Names a mapping's own tables, with their schema.
 #[derive(Clone, Debug)]
 pub struct Tables {

@@ -6,7 +6,7 @@
 
 use anyhow::Result;
 
-use super::mappings::Tables;
+use super::mappings::{ANY_GIVEN, Tables};
 use super::wire::Conn;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,7 +81,7 @@ pub fn current(conn: &Conn, tables: &Tables, among: &str) -> Result<String> {
 pub fn near_keys(conn: &Conn, tables: &Tables) -> String {
     let moves = &tables.moves;
     match conn.writes {
-        true => "true".to_owned(),
+        true => format!("l.key = {ANY_GIVEN}"),
         false => {
             format!("l.key = ANY ($1 || ARRAY(SELECT was FROM {moves} WHERE becomes IS NOT NULL))")
         }
