@@ -132,3 +132,16 @@ fn a_table_whose_changes_could_be_missed_is_refused() {
         project.esa("sync").exits(2).says(words);
     }
 }
+
+#[test]
+fn a_row_whose_key_one_statement_changes_twice_keeps_its_record() {
+    let tables = "CREATE TABLE users (id int PRIMARY KEY); INSERT INTO users VALUES (1), (2);
+        CREATE TABLE people (a int REFERENCES users ON UPDATE CASCADE,
+                             b int REFERENCES users ON UPDATE CASCADE, PRIMARY KEY (a, b))";
+    let settings = "deletes = \"propagate\"\nfields = { a = \"a\", b = \"b\" }";
+    let Some(project) = project(tables, settings, "id,a,b\nx,1,2\ny,2,1\n") else { return };
+    project.sync();
+    project.execute("UPDATE users SET id = id + 10");
+    assert_eq!(project.sync(), "pushed.updated=2");
+    assert_eq!(project.read(FILE), "id,a,b\nx,11,12\ny,12,11\n");
+}

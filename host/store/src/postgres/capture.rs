@@ -33,7 +33,11 @@ fn function(tables: &Tables) -> String {
 /// that is cached for one row has to serve for a million.
 fn body(tables: &Tables) -> String {
     let Tables { queue, moves, key, .. } = tables;
-    let (of_row, step) = (key.of_any_type("r"), format!("(SELECT {})", Tables::next(moves)));
+    let (of_row, next) = (key.of_any_type("r"), Tables::next(moves));
+    // A subquery is evaluated once for the statement, and only if a row needs it.
+    let step = format!("(SELECT {next})");
+    let is_deferrable =
+        "(SELECT condeferrable FROM pg_constraint WHERE conrelid = TG_RELID AND contype = 'p')";
     let (names, parts) = (join(&key.0, ", ", |_, column| literal(&column.name)), key.0.len());
     let types = join(&key.0, ", ", |_, column| column.cast.replace(['\n', '\r'], " "));
     let exists = |table: &str| format!("to_regclass({}) IS NOT NULL", literal(table));
@@ -54,12 +58,14 @@ BEGIN
     ELSE
         INSERT INTO {queue} (key) SELECT {of_row} FROM new_rows AS r;
         IF TG_OP = 'UPDATE' THEN
+            -- Rows move one by one, and a cascade may move one twice. Under a deferrable key they
+            -- move all at once, as they can trade places.
             INSERT INTO {moves} (step, was, becomes)
-            SELECT {step}, min(was), min(becomes)
+            SELECT CASE WHEN {is_deferrable} THEN {step} ELSE {next} END, min(was), min(becomes)
             FROM (SELECT row_number() OVER (), {of_row}, NULL FROM old_rows AS r
                   UNION ALL
                   SELECT row_number() OVER (), NULL, {of_row} FROM new_rows AS r) AS versions (n, was, becomes)
-            GROUP BY n HAVING min(was) != min(becomes);
+            GROUP BY n HAVING min(was) != min(becomes) ORDER BY n;
         END IF;
     END IF;
     RETURN NULL;

@@ -1,6 +1,6 @@
 //! Keeps each link on its own row, without the application ever writing a link.
 //!
-//! The triggers log each key that was deleted or changed, a statement to a step, and a `TRUNCATE` as a
+//! The triggers log each key that was deleted or changed, in numbered steps, and a `TRUNCATE` as a
 //! step without a key. A link's stored key is the one from before all logged moves. A writer settles
 //! the moves into the links first; a reader sees the links through them.
 
