@@ -16,7 +16,7 @@ const KILLS: u32 = 200;
 /// What each side has written. The application owns the column `ours` and the file's editor owns
 /// `theirs`. Both leave alone the people that the other deletes, so no edit conflicts with another.
 #[derive(Default)]
-struct Ledger {
+pub struct Ledger {
     ours: BTreeMap<String, Option<String>>,
     theirs: BTreeMap<String, Option<String>>,
     serial: u32,
@@ -28,7 +28,7 @@ const EDITED: u32 = 400;
 const DELETED_IN_FILE: u32 = 500;
 
 impl Ledger {
-    fn start() -> (Project, Ledger) {
+    pub fn start() -> (Project, Ledger) {
         let (mut ledger, mut text) = (Ledger::default(), "id,name,ours,theirs\n".to_owned());
         for number in 0..PEOPLE {
             text += &format!("k{number},p{number},0,0\n");
@@ -50,11 +50,15 @@ impl Ledger {
 
     /// One statement of the application, which must not fail. It has none before its table exists.
     fn write_table(&mut self, database: &Connection, rng: &mut fastrand::Rng) {
-        if !is_loaded(database) {
-            return;
+        if is_loaded(database) {
+            database.execute(&self.statement(rng), []).unwrap();
         }
+    }
+
+    /// What the application does next, which counts as done.
+    pub fn statement(&mut self, rng: &mut fastrand::Rng) -> String {
         let value = self.next();
-        let sql = match rng.u8(..20) {
+        match rng.u8(..20) {
             0..3 => {
                 self.add(&value);
                 format!("INSERT INTO people (name, ours, theirs) VALUES ('{value}', '0', '0')")
@@ -69,11 +73,10 @@ impl Ledger {
                 self.ours.insert(name.clone(), Some(value.clone()));
                 format!("UPDATE people SET ours = '{value}' WHERE name = '{name}'")
             }
-        };
-        database.execute(&sql, []).unwrap();
+        }
     }
 
-    fn write_file(&mut self, project: &Project, rng: &mut fastrand::Rng) {
+    pub fn write_file(&mut self, project: &Project, rng: &mut fastrand::Rng) {
         let (added, value) = (self.next(), self.next());
         let edited = format!("p{}", rng.u32(..EDITED));
         let deleted = format!("p{}", rng.u32(EDITED..DELETED_IN_FILE));
@@ -96,7 +99,7 @@ impl Ledger {
 
     /// After one more sync both sides hold exactly what was written, and the next writes nothing.
     #[track_caller]
-    fn check(&self, project: &Project) {
+    pub fn check(&self, project: &Project) {
         project.esa("sync").exits(0);
         assert_eq!(project.sync(), "");
         let person = |(name, ours): (&String, &Option<String>)| {
@@ -114,7 +117,9 @@ impl Ledger {
         people.sort();
         expected.sort();
         assert_same(&people, &expected);
-        assert_eq!(project.rows("PRAGMA integrity_check"), ["ok"]);
+        if project.postgres.is_none() {
+            assert_eq!(project.rows("PRAGMA integrity_check"), ["ok"]);
+        }
         assert_eq!(std::fs::read_dir(project.path("data")).unwrap().count(), 1);
     }
 }
@@ -125,7 +130,7 @@ fn assert_same(left: &[String], right: &[String]) {
     assert_eq!((difference, left.len()), (None, right.len()));
 }
 
-fn spawn_sync(project: &Project) -> Child {
+pub fn spawn_sync(project: &Project) -> Child {
     project.command("sync").stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
 }
 

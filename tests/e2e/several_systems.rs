@@ -47,7 +47,7 @@ fn pool() -> Project {
     let project =
         Project::new(&[&csv_system("b", member), &csv_system("a", member), pool].concat());
     project.execute(
-        "CREATE TABLE people (pk INTEGER PRIMARY KEY, login TEXT, phone TEXT, gone BOOLEAN DEFAULT 0);
+        "CREATE TABLE people (pk INTEGER PRIMARY KEY, login TEXT, phone TEXT, gone BOOLEAN DEFAULT false);
          INSERT INTO people (login) VALUES ('both'), ('first'), ('second'), ('neither')",
     );
     project.write("a/people.csv", "id,phone\nboth,1\nfirst,1\nunknown,1\n");
@@ -56,7 +56,7 @@ fn pool() -> Project {
 }
 
 fn state(project: &Project) -> String {
-    project.rows("SELECT phone, gone FROM people").join(" ")
+    project.rows("SELECT phone, gone FROM people ORDER BY pk").join(" ")
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn in_a_pool_the_earlier_member_wins_and_a_row_that_none_has_is_flagged() {
     // One record moves between members, one leaves the earlier, one leaves both, and one arrives.
     project.write("a/people.csv", "id,phone\nneither,1\n");
     project.write("b/people.csv", "id,phone\nboth,2\nfirst,1\n");
-    project.execute("CREATE TRIGGER never AFTER UPDATE ON people WHEN NEW.login = 'first' AND NEW.gone BEGIN SELECT raise(ABORT, 'flagged'); END");
+    project.execute("ALTER TABLE people ADD never INTEGER CHECK (NOT (login = 'first' AND gone))");
     assert_eq!(project.sync(), "pulled.updated=2 pulled.deleted=1");
     assert_eq!(state(&project), "2|0 1|0 2|1 1|0");
     assert_eq!(project.sync(), "");
@@ -120,7 +120,7 @@ fn systems_whose_tables_refer_to_each_other_run_in_their_order() {
         "structure = \"people\"\ndirection = \"pull\"\nfields = { parent = \"id\" }",
     );
     let project = Project::new(&(parents + &children.replace(".people]", ".children]")));
-    project.execute("CREATE TABLE people (id TEXT PRIMARY KEY); CREATE TABLE children (pk INTEGER PRIMARY KEY, parent REFERENCES people)");
+    project.execute("CREATE TABLE people (id TEXT PRIMARY KEY); CREATE TABLE children (pk INTEGER PRIMARY KEY, parent TEXT REFERENCES people)");
     project.write(
         "a/people.csv",
         (1..=5000).fold("id\n".to_owned(), |text, id| text + &format!("{id}\n")),
@@ -144,7 +144,7 @@ fn rows_added_without_keys_in_several_places_stay_apart() {
         project.execute("INSERT INTO people (id, name) VALUES (NULL, 'Keyless'), ('2', 'Keyed')");
         assert!(!project.sync().contains("failed"));
         assert_eq!(project.sync(), "");
-        let rows = project.rows("SELECT name, mail FROM people ORDER BY 1");
+        let rows = project.rows("SELECT name, mail FROM people ORDER BY 1 NULLS FIRST");
         assert_eq!(rows, ["NULL|mailed", "Keyed|NULL", "Keyless|NULL", "Named|NULL", "One|NULL"]);
     }
 }

@@ -64,7 +64,7 @@ fn undoing_a_garbled_import_restores_the_table_and_the_second_system() {
 #[test]
 fn undoing_a_pull_takes_back_each_kind_of_change_and_none_comes_back() {
     let project = synced("pull");
-    project.execute("ALTER TABLE people ADD own; UPDATE people SET own = 'kept ' || id");
+    project.execute("ALTER TABLE people ADD own TEXT; UPDATE people SET own = 'kept ' || id");
     project.write(FILE, "id,name,city\n1,Edited,Oslo\n3,Three,Lima\n4,Four,Baku\n");
     assert_eq!(project.sync(), "pulled.created=1 pulled.updated=1 pulled.deleted=1");
     assert_eq!(undo(&project, "2"), "pulled.created=1 pulled.updated=1 pulled.deleted=1");
@@ -111,7 +111,7 @@ fn an_edit_made_since_becomes_a_conflict() {
         project.esa("conflicts").says("\"Later\"  \"One\"");
         project.esa(&format!("conflicts resolve --all --keep {keep}")).exits(0);
         project.sync();
-        assert_eq!(project.rows("SELECT name FROM people"), names);
+        assert_eq!(project.rows("SELECT name FROM people ORDER BY _id"), names);
         assert_eq!(project.sync(), "");
     }
 }

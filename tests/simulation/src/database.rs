@@ -91,11 +91,11 @@ impl Sqlite {
     }
 }
 
-fn literal(value: &Option<String>) -> String {
+pub fn literal(value: &Option<String>) -> String {
     value.as_ref().map_or("NULL".to_owned(), |text| format!("'{text}'"))
 }
 
-fn literals(tag: Tag, [x, y]: &Values) -> String {
+pub fn literals(tag: Tag, [x, y]: &Values) -> String {
     format!("'{}', {}, {}", tag_text(tag), literal(x), literal(y))
 }
 

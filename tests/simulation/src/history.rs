@@ -16,7 +16,10 @@ use crate::world::{Tally, World};
 
 /// Plays the history of a seed on a new database. An error tells that history, up to the end of the
 /// sync in which a promise was broken.
-pub fn simulate(seed: u64, database: fn(TableKind) -> Box<dyn Database>) -> Result<Tally, String> {
+pub fn simulate(
+    seed: u64,
+    database: impl Fn(TableKind) -> Box<dyn Database>,
+) -> Result<Tally, String> {
     let mut rng = Rng::with_seed(seed);
     let scenario = Scenario::random(&mut rng);
     let (count, table) = (scenario.systems.len(), scenario.table);

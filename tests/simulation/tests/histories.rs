@@ -3,7 +3,7 @@
 use std::panic::catch_unwind;
 use std::time::Instant;
 
-use esa_simulation::{Sqlite, Tally, simulate};
+use esa_simulation::{Postgres, Sqlite, Tally, simulate};
 
 const DEFAULT_SEEDS: u64 = 500;
 /// Broken seeds that are named before the search ends.
@@ -82,5 +82,17 @@ fn no_history_loses_duplicates_or_resurrects_anything() {
 fn a_seed_always_gives_the_same_history() {
     for seed in 0..setting("ESA_SIM_SEEDS", DEFAULT_SEEDS).min(20) {
         assert_eq!(simulate(seed, Sqlite::create), simulate(seed, Sqlite::create), "seed {seed}");
+    }
+}
+
+/// A history takes far longer on a server, so this runs a twentieth as many, and 500 at most.
+#[test]
+fn nor_does_any_history_on_postgres() {
+    let Some(database) = esa_servers::database() else { return };
+    let first = setting("ESA_SIM_FIRST_SEED", 0);
+    for seed in first..first + setting("ESA_SIM_SEEDS", DEFAULT_SEEDS).div_ceil(20).min(500) {
+        if let Err(history) = simulate(seed, |kind| Postgres::create(&database, kind)) {
+            panic!("{history}\n\nESA_SIM_FIRST_SEED={seed} ESA_SIM_SEEDS=1 repeats this history");
+        }
     }
 }

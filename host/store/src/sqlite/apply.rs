@@ -6,16 +6,17 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 use esa_model::change::{Change, Fate, Outcome, RowWrite};
 use esa_model::fingerprint::Baseline;
-use esa_model::link::{Key, LinkNo, Side};
+use esa_model::link::{Key, LinkNo};
 use esa_model::notes::Reversal;
 use esa_model::report::RunId;
-use esa_model::value::Owned;
+use esa_model::state::MappingState;
 use rusqlite::Connection;
 
 use super::links::LinkTable;
 use super::mapped::MappedTable;
 use super::rows::{Refused, blame_row};
 use super::{history, mappings, values};
+use crate::baselines;
 
 pub fn apply(mapped: &MappedTable, run: RunId, changes: &[&Change]) -> Result<Vec<Outcome>> {
     let session = &mapped.links.session;
@@ -49,8 +50,8 @@ struct Batch<'a> {
     written: HashMap<String, LinkNo>,
     deleted: std::collections::HashSet<LinkNo>,
     reversals: Vec<(LinkNo, Reversal)>,
-    /// Other systems' links to this table, with each one's slot for each of our columns.
-    siblings: Option<Vec<(LinkTable, Vec<Option<usize>>)>>,
+    /// Other systems' links to this table, with each one's state.
+    siblings: Option<Vec<(LinkTable, MappingState)>>,
 }
 
 impl<'a> Batch<'a> {
@@ -108,15 +109,13 @@ impl<'a> Batch<'a> {
             (RowWrite::None, _) | (_, None) => {}
             (_, Some(key)) => drop(self.written.insert(key.to_string(), no)),
         }
-        if let (RowWrite::Update { set, quiet }, Some(key)) = (&change.row, &key) {
-            self.keep_quiet(change, key, set, quiet)?;
+        if let (RowWrite::Update { quiet, .. }, Some(key)) = (&change.row, &key)
+            && !quiet.is_empty()
+        {
+            self.keep_quiet(change, key)?;
         }
-        for mut reversal in reversals {
-            if let Reversal::Remove { side: Side::Local, digest } = &mut reversal {
-                *digest = baseline.digest(Side::Local);
-            }
-            self.reversals.push((no, reversal));
-        }
+        self.reversals
+            .extend(reversals.into_iter().map(|one| (no, baselines::with_digest(one, &baseline))));
         Ok(Outcome::Applied(no))
     }
 
@@ -177,26 +176,19 @@ impl<'a> Batch<'a> {
     ) -> Result<Cow<'c, Baseline>> {
         let rows = &self.mapped.rows;
         let mut baseline = Cow::Borrowed(&change.link.baseline);
-        let all = 0..rows.columns().len();
-        let altered: Vec<usize> = match (&change.row, rows.table.has_foreign_triggers) {
-            (RowWrite::Insert(_), true) => all.collect(),
-            (RowWrite::Insert(given), false)
-                if given.len() < all.len() + rows.flag().iter().len() =>
+        let may_differ = match &change.row {
+            RowWrite::Insert(given)
+                if given.len() < rows.columns().len() + rows.flag().iter().len() =>
             {
-                all.collect()
+                true
             }
-            (RowWrite::Update { set, .. }, true) => {
-                set.iter().map(|(index, _)| *index).filter(|index| all.contains(index)).collect()
-            }
-            _ => return Ok(baseline),
+            RowWrite::Insert(_) | RowWrite::Update { .. } => rows.table.has_foreign_triggers,
+            _ => false,
         };
-        if let Some(stored) = key.map(|key| rows.get(self.conn, key)).transpose()?.flatten() {
-            for index in altered {
-                let column = &rows.columns()[index];
-                let base =
-                    baseline.get(column.slot).with(Side::Local, column.print(&stored.0[index]));
-                baseline.to_mut().set(column.slot, base);
-            }
+        if let Some(key) = key.filter(|_| may_differ)
+            && let Some(stored) = rows.get(self.conn, key)?
+        {
+            baselines::adopt(baseline.to_mut(), rows.columns(), &change.row, &stored);
         }
         Ok(baseline)
     }
@@ -235,38 +227,20 @@ impl<'a> Batch<'a> {
     }
 
     /// Moves other systems' baselines along with a column that only adopted this system's spelling.
-    fn keep_quiet(
-        &mut self,
-        change: &Change,
-        key: &Key,
-        set: &[(usize, Owned)],
-        quiet: &[usize],
-    ) -> Result<()> {
-        let Some(before) = change.expect.row.as_ref().filter(|_| !quiet.is_empty()) else {
-            return Ok(());
-        };
+    fn keep_quiet(&mut self, change: &Change, key: &Key) -> Result<()> {
         if self.siblings.is_none() {
             self.siblings = Some(self.find_siblings()?);
         }
-        for (links, slots) in self.siblings.iter().flatten() {
+        for (links, state) in self.siblings.iter().flatten() {
             let Some(link) = links.holder(self.conn, key)? else { continue };
             let mut baseline = link.baseline.clone();
-            for (index, value) in set.iter().filter(|(index, _)| quiet.contains(index)) {
-                let (column, Some(slot)) = (&self.mapped.rows.columns()[*index], slots[*index])
-                else {
-                    continue;
-                };
-                let base = baseline.get(slot);
-                if base.local == column.print(&before.0[*index]) {
-                    baseline.set(slot, base.with(Side::Local, column.print(value)));
-                }
-            }
+            baselines::follow_quietly(&mut baseline, state, self.mapped.rows.columns(), change);
             links.save(self.conn, &link, &baseline, None)?;
         }
         Ok(())
     }
 
-    fn find_siblings(&self) -> Result<Vec<(LinkTable, Vec<Option<usize>>)>> {
+    fn find_siblings(&self) -> Result<Vec<(LinkTable, MappingState)>> {
         let MappedTable { links, rows } = self.mapped;
         let mut siblings = Vec::new();
         for other in mappings::list(self.conn)? {
@@ -274,13 +248,7 @@ impl<'a> Batch<'a> {
                 && other.table.eq_ignore_ascii_case(&rows.layout.table)
                 && let Some(tables) = mappings::find(self.conn, &other.system, &other.table)?
             {
-                let slots = rows.columns().iter().map(|column| {
-                    let mut slots = other.state.slots.iter();
-                    slots.position(|slot| {
-                        slot.active && slot.column.eq_ignore_ascii_case(&column.name)
-                    })
-                });
-                siblings.push((LinkTable::new(links.session.clone(), tables), slots.collect()));
+                siblings.push((LinkTable::new(links.session.clone(), tables), other.state));
             }
         }
         Ok(siblings)
@@ -321,8 +289,6 @@ impl<'a> Batch<'a> {
         else {
             return Ok(false);
         };
-        let mut columns = rows.columns().iter().zip(&row.0);
-        Ok(columns
-            .all(|(column, value)| link.baseline.get(column.slot).local == column.print(value)))
+        Ok(baselines::is_at_rest(&link.baseline, rows.columns(), &row))
     }
 }
