@@ -465,3 +465,16 @@ fn the_run_that_finds_an_open_creates_record_also_deletes_it_if_its_row_has_gone
     assert_eq!(status(&sim), RunStatus::Ok);
     assert_eq!(xs(&sim, A), ["x0"]);
 }
+
+#[test]
+fn a_key_is_free_again_once_both_sides_have_deleted_it_even_if_the_system_never_says_so() {
+    let (listing, deletions, deletes) = (Listing::Position, Deletions::Untold, Deletes::Ignore);
+    let traits = Traits { listing, deletions, deletes, ids: Ids::Natural, ..Traits::default() };
+    let sim = synced(traits, 1);
+    sim.world().put(TABLE, 0, None);
+    sim.sync();
+    sim.world().put(A, 0, None);
+    sim.world().put(TABLE, 0, Some(values("again")));
+    assert_eq!(status(&sim), RunStatus::Ok);
+    assert_eq!(xs(&sim, A), ["again"]);
+}

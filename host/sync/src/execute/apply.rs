@@ -152,10 +152,16 @@ impl Executor<'_, '_> {
             let Planned { item, step, .. } = &mut steps[*index];
             let rival: Option<Option<esa_model::link::Key>> =
                 self.noted(Note::ChosenId, id.as_bytes())?;
-            let taken = holder
-                .is_some_and(|holder| holder.living_id().is_some() && holder.no != item.link.no)
-                || rival.is_some_and(|rival| rival != item.link.key);
-            if taken {
+            let mut holder =
+                holder.filter(|holder| holder.living_id().is_some() && holder.no != item.link.no);
+            // No run reads a record whose row has gone, so a system may have deleted it untold.
+            let vanished = holder.take_if(|holder| {
+                holder.key.is_none()
+                    && holder.notes.intent.is_none()
+                    && self.session.call(|a| a.read(&structure, id)) == Err(CallError::NotFound)
+            });
+            step.change.replaces.extend(vanished.and_then(|holder| holder.no));
+            if holder.is_some() || rival.is_some_and(|rival| rival != item.link.key) {
                 let why = format!(
                     "another record already has the key `{id}`; give this row its own, or pair the two with `esa xref insert`"
                 );
