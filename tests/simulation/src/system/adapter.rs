@@ -33,6 +33,7 @@ impl Launcher for ModelLauncher {
             system: self.system,
             traits: world.systems[self.system].traits,
             helper,
+            stopped: false,
             listing: None,
             deleted: Vec::new(),
             reads: BTreeMap::new(),
@@ -51,6 +52,7 @@ struct Instance {
     system: usize,
     traits: Traits,
     helper: Arc<dyn HelperApi>,
+    stopped: bool,
     listing: Option<OpenListing>,
     deleted: Vec<String>,
     /// The version of each record when it was last read.
@@ -66,6 +68,9 @@ impl Instance {
         kind: Kind,
         work: impl FnOnce(&mut Self, &mut World, Option<Fault>) -> Call<T>,
     ) -> Call<T> {
+        if self.stopped {
+            return Err(CallError::Stopped("the instance has stopped".into()));
+        }
         let shared = self.world.clone();
         let mut world = shared.lock();
         let result = match world.step(name, kind) {
@@ -79,7 +84,8 @@ impl Instance {
             fault => work(self, &mut world, fault),
         };
         // A stopped instance is not asked to close its cursor.
-        if matches!(result, Err(CallError::Stopped(_))) {
+        self.stopped = matches!(result, Err(CallError::Stopped(_)));
+        if self.stopped {
             shared.end_paging(&mut world);
         }
         result
