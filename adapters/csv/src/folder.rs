@@ -89,6 +89,12 @@ impl CsvFile {
     pub fn failed(&self, verb: &'static str) -> impl Fn(io::Error) -> Trouble {
         move |error| match error.kind() {
             ErrorKind::UnexpectedEof => Trouble::Changed,
+            // WASI's streams report a full disk as a plain I/O error.
+            _ if verb == "write" => {
+                let name = &self.name;
+                Error::fatal(format_args!("cannot write {name} (is the disk full?): {error}"))
+                    .into()
+            }
             _ => Error::fatal(format_args!("cannot {verb} {}: {error}", self.name)).into(),
         }
     }
