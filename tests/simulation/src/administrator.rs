@@ -78,7 +78,10 @@ impl World {
             Attention::Hold => {
                 Some(pick(&mut self.rng, &[Decision::Approve, Decision::Approve, Decision::Reject]))
             }
-            Attention::Failure if tag.is_some_and(|tag| self.oracle.is_stranded(system, tag)) => {
+            Attention::Failure
+                if waiting.link.id.is_none()
+                    && tag.is_some_and(|tag| self.oracle.is_stranded(system, tag)) =>
+            {
                 Some(Decision::Dismiss)
             }
             Attention::Failure => {

@@ -478,3 +478,39 @@ fn a_key_is_free_again_once_both_sides_have_deleted_it_even_if_the_system_never_
     assert_eq!(status(&sim), RunStatus::Ok);
     assert_eq!(xs(&sim, A), ["again"]);
 }
+
+#[test]
+fn a_record_that_could_not_be_read_is_matched_once_it_can() {
+    let (listing, direction) = (Listing::Position, Direction::Pull);
+    let sim = start(&[Traits { listing, direction, identify: true, ..Traits::default() }]);
+    let tag = sim.world().create(TABLE, values("twin"));
+    sim.world().put(A, tag, Some(values("twin")));
+    fail(&sim, "get_modified", 0, Fault::Unreadable { named: true });
+    assert_eq!(status(&sim), RunStatus::Attention);
+    rests_with(&sim, &["twin"]);
+}
+
+#[test]
+fn a_refused_repeat_gets_a_new_idempotency_key_only_when_a_person_says_so() {
+    let sim = synced(Traits { idempotent: true, ..Traits::default() }, 0);
+    let tag = sim.world().create(TABLE, values("refused"));
+    fail(&sim, "create", 0, Fault::Crash);
+    sim.sync();
+    sim.world().edit(TABLE, tag, 0, Some("mended"));
+    fail(&sim, "create", 0, refusal());
+    assert_eq!(status(&sim), RunStatus::Attention);
+    assert!(xs(&sim, A).is_empty());
+    sim.decide(&sim.waiting(Attention::Failure)[0], &Decision::Retry);
+    rests_with(&sim, &["mended"]);
+}
+
+#[test]
+fn a_push_finds_the_record_of_an_open_create_that_a_listing_could_not_read() {
+    let (listing, direction) = (Listing::Position, Direction::Push);
+    let sim = synced(Traits { listing, direction, ..Traits::default() }, 0);
+    sim.world().create(TABLE, values("new"));
+    fail(&sim, "create", 0, Fault::Lost(CallError::OutcomeUnknown("reset".into())));
+    fail(&sim, "get_modified", 1, Fault::Unreadable { named: true });
+    assert_eq!([status(&sim), status(&sim)], [RunStatus::Attention, RunStatus::Ok]);
+    rests_with(&sim, &["new"]);
+}

@@ -313,7 +313,9 @@ impl Executor<'_, '_> {
             let mut rest = chunk.as_slice();
             while !rest.is_empty() {
                 for (ticket, item) in self.load(&mut rest)? {
-                    self.row_moved |= matches!(ticket, Ticket::Row(_)) && item.row.is_none();
+                    if matches!(ticket, Ticket::Row(_)) && item.row.is_none() {
+                        self.moved.insert(ticket);
+                    }
                     // A row or record that has a link by now is a candidate under that link alone.
                     let own = matches!(ticket, Ticket::Link(_)) || item.link.no.is_none();
                     if let Some(side) = item.only_side().filter(|_| own) {

@@ -95,8 +95,8 @@ struct Executor<'a, 's> {
     applied: bool,
     sent: bool,
     search: Search,
-    /// A row without a link was not under its key when it was to be matched.
-    row_moved: bool,
+    /// Rows without a link that were not under their keys when they were to be matched.
+    moved: Tickets,
     /// Something is not accounted for, so the checkpoint and the queue stay.
     unfinished: bool,
     /// Only another listing can show what became of a create, or of a match that fell apart.

@@ -35,7 +35,7 @@ impl Executor<'_, '_> {
         // A record without a row may belong to a row that was not seen: one that has come or changed
         // its key meanwhile, or that was passed over for the open create that made the record.
         for _ in 0..LATE_MATCHES {
-            let moved = std::mem::take(&mut self.row_moved);
+            let moved = !std::mem::take(&mut self.moved).is_empty();
             if !redo && !moved && !matches!(loose.iter().next(), Some(Ticket::Link(_))) {
                 break;
             }
@@ -61,7 +61,11 @@ impl Executor<'_, '_> {
     /// Pairs those of `active` that have a match, and takes them out of `loose`.
     fn match_off(&mut self, active: Tickets, loose: &mut Tickets) -> Result<()> {
         let earlier = self.matched.clone();
-        loose.remove_all(&self.find_matches(&active)?);
+        let taken = self.find_matches(&active)?;
+        loose.remove_all(&taken);
+        self.postponed.remove_all(&taken);
+        // A row that gets such a key later has not been matched. It is queued for the next run.
+        loose.remove_all(&self.moved);
         let mut matched = self.matched.clone();
         matched.remove_all(&earlier);
         self.pass("matching", matched)

@@ -107,7 +107,7 @@ pub fn sync_table(
         applied: false,
         sent: false,
         search: Default::default(),
-        row_moved: false,
+        moved: Tickets::default(),
         unfinished: false,
         wants_listing: false,
     };

@@ -23,6 +23,9 @@ impl Draft<'_> {
         } else {
             self.remember_single_record();
             self.account_for_record();
+            // One that could not be read is in nobody's way, but may be some row's record.
+            self.link.notes.retry |=
+                self.item.present().is_some_and(|p| p.record.values.is_empty());
         }
         Ok(())
     }

@@ -86,6 +86,12 @@ impl Item {
         let creating = intent.as_ref().is_some_and(|intent| intent.operation == Operation::Create);
         match (&self.row, &self.remote) {
             _ if busy => None,
+            // It could not be read last time, so what it would match is not known yet.
+            (None, Remote::Unread)
+                if self.link.standing == Standing::Single && self.link.notes.due() =>
+            {
+                None
+            }
             // A create that may have happened needs its record even if its row has gone since.
             (row, Remote::Absent) if row.is_some() || creating => Some(Side::Local),
             (None, Remote::Present(_) | Remote::Unread) if !creating => Some(Side::Remote),

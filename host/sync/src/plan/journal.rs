@@ -62,6 +62,10 @@ impl Draft<'_> {
         let go_on = |adopt| Ok(Recovery::GoOn { adopt });
         let Some(intent) = self.link.notes.intent.take() else { return go_on(Vec::new()) };
         let absent = matches!(self.item.remote, Remote::Absent);
+        if absent && intent.operation == Operation::Create {
+            // A record that it was matched to has gone before it could be read.
+            (self.link.id, self.link.standing) = (None, Standing::Single);
+        }
         match (intent.operation, absent) {
             (Operation::Delete, true) => self.deleted(intent),
             (Operation::Delete, false) | (Operation::Update, true) => return go_on(Vec::new()),
@@ -82,13 +86,14 @@ impl Draft<'_> {
                 return go_on(Vec::new());
             }
             // The system refuses these values and has no such record, and the row has moved on.
+            // New values need a new key, which is safe only if a person has looked.
             (Operation::Create, true)
                 if self.rules.structure.idempotent_create
                     && self.item.search == Search::Done
                     && self.item.link.notes.failure.is_some()
                     && !self.still_holds(&intent) =>
             {
-                return go_on(Vec::new());
+                self.stall(Problem::new(UNCERTAIN));
             }
             (Operation::Create, true)
                 if intent.id.is_some() || self.rules.structure.idempotent_create =>

@@ -25,6 +25,8 @@ struct Bond {
     /// Someone changed the record while a write was in doubt. The core cannot tell whether that was
     /// before the write, after it, or in its place.
     murky: bool,
+    /// The system refused a create while this one was in doubt, so its key may have told nothing.
+    repeat_refused: bool,
     /// The values that an administrator gave up, by side and field.
     given_up: BTreeSet<(usize, usize, Meaning)>,
     /// By side: an administrator approved its deletion there, or rejected it.
@@ -171,6 +173,11 @@ impl Oracle {
         }
     }
 
+    pub fn create_refused(&mut self, system: usize) {
+        let bonds = self.things.iter_mut().map(|thing| &mut thing.bonds[system]);
+        bonds.for_each(|bond| bond.repeat_refused |= bond.in_doubt);
+    }
+
     pub fn run_failed(&mut self, system: usize) {
         self.things.iter_mut().for_each(|thing| thing.bonds[system].doubt());
     }
@@ -233,7 +240,8 @@ impl Oracle {
 impl Bond {
     /// Its create got no answer, and it was edited before its content could give it away.
     fn is_unrecognisable(&self, traits: &Traits) -> bool {
-        self.murky && !traits.identify && traits.ids == Ids::Assigned && !traits.idempotent
+        let repeatable = traits.idempotent && !self.repeat_refused;
+        self.murky && !traits.identify && traits.ids == Ids::Assigned && !repeatable
     }
 
     fn doubt(&mut self) {

@@ -83,6 +83,11 @@ impl Instance {
             }
             fault => work(self, &mut world, fault),
         };
+        if kind == Kind::Create
+            && matches!(result, Err(CallError::RecordFailed(_) | CallError::Unsupported))
+        {
+            world.oracle.create_refused(self.system);
+        }
         // A stopped instance is not asked to close its cursor.
         self.stopped = matches!(result, Err(CallError::Stopped(_)));
         if self.stopped {
