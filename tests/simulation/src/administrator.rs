@@ -79,7 +79,7 @@ impl World {
                 Some(pick(&mut self.rng, &[Decision::Approve, Decision::Approve, Decision::Reject]))
             }
             Attention::Failure
-                if waiting.link.id.is_none()
+                if (waiting.link.id.is_none() || waiting.link.key.is_none())
                     && tag.is_some_and(|tag| self.oracle.is_stranded(system, tag)) =>
             {
                 Some(Decision::Dismiss)
