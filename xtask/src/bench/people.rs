@@ -93,16 +93,21 @@ impl People {
 
     /// The same for PostgreSQL, where a decimal may have gained zeros and a timestamp lost its zone.
     pub fn verify_on(&self, server: &esa_servers::Client) -> Result<()> {
-        let rows = server.run(
-            r#"SET TimeZone = UTC;
+        // A little at a time: a child's peak memory starts from this process's.
+        server.run(
+            r#"BEGIN; SET LOCAL TimeZone = UTC; DECLARE found CURSOR FOR
                SELECT id, first_name, last_name, email, company, city, round(balance::numeric, 2), visits,
                       active::text, notes, to_char(updated_at, 'YYYY-MM-DD"T"HH24:MI:SS"Z"')
                FROM people ORDER BY id"#,
         )?;
-        ensure!(rows.len() as u64 == self.count, "the table has {} rows", rows.len());
-        for (row, record) in rows.iter().zip(self.records().map(|record| record.join("|"))) {
-            ensure!(*row == record, "expected {record}, and found {row}");
+        let mut records = self.records().map(|record| record.join("|"));
+        while let rows @ [_, ..] = server.run("FETCH 5000 FROM found")?.as_slice() {
+            for row in rows {
+                let record = records.next();
+                ensure!(record.as_ref() == Some(row), "expected {record:?}, and found {row}");
+            }
         }
-        Ok(())
+        ensure!(records.next().is_none(), "the table has too few rows");
+        server.run("COMMIT").map(drop)
     }
 }
