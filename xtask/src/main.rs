@@ -11,7 +11,8 @@ use crate::tools::{cargo, run};
 const USAGE: &str = "cargo xtask demo       build esa, and show it at work on examples/contacts
 cargo xtask test       run every test
 cargo xtask simulate   [HISTORIES]   check many more random histories than the tests do
-cargo xtask bench      [--records N] [--runs N] [--peers sling,ingestr,dlt|none] [--only sqlite|postgres]";
+cargo xtask bench      [--records N] [--runs N] [--peers sling,ingestr,dlt|none] [--only sqlite|postgres]
+                       [--esa PROGRAM]   time this one, and build nothing";
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();

@@ -51,7 +51,7 @@ const MEMORY_TARGET: f64 = 2.0;
 
 pub fn run(options: &[&str]) -> Result<()> {
     let (mut records, mut runs, mut peers) = (1_000_000, 3, "sling,ingestr,dlt");
-    let mut only = None;
+    let (mut only, mut esa) = (None, None);
     for option in options.chunks(2) {
         match option {
             ["--only", database @ ("sqlite" | "postgres")] => only = Some(*database),
@@ -60,10 +60,11 @@ pub fn run(options: &[&str]) -> Result<()> {
                 runs = count.parse::<usize>().context("--runs takes a number")?.max(1)
             }
             ["--peers", names] => peers = names,
+            ["--esa", path] => esa = Some(fs::canonicalize(path).context("--esa takes a program")?),
             _ => bail!("unknown option {}", option[0]),
         }
     }
-    let esa = tools::build_release()?;
+    let esa = esa.map_or_else(tools::build_release, Ok)?;
     let installed = Peers::new(tools::target()?.join("peers"))?;
     let mut contenders = vec![Contender::Esa(esa)];
     for name in peers.split(',').filter(|name| *name != "none") {
