@@ -6,6 +6,7 @@ pub mod convert;
 pub mod fingerprint;
 pub mod grants;
 pub mod helper;
+pub mod hooks;
 pub mod limits;
 pub mod link;
 pub mod mapping;

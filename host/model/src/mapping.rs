@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::convert::Formats;
 use crate::grants::{Grants, SecretRef};
+use crate::hooks::HookComponent;
 use crate::limits::{Limits, Period};
 use crate::value::Kind;
 
@@ -33,6 +34,7 @@ pub struct System {
     /// For the mappings that set none of their own.
     #[serde(default)]
     pub formats: Formats,
+    pub hooks: Option<HookComponent>,
     /// By local table.
     #[serde(default)]
     pub tables: IndexMap<String, Mapping>,

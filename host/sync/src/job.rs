@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use esa_model::adapter::{Access, Launcher};
+use esa_model::hooks::HookLauncher;
 use esa_model::mapping::{Retention, System};
 use esa_model::metadata::RunMode;
 use esa_model::report::RunId;
@@ -14,6 +15,7 @@ use esa_model::store::Store;
 pub struct Job<'a> {
     pub system: &'a System,
     pub launcher: &'a dyn Launcher,
+    pub hooks: Option<&'a dyn HookLauncher>,
     pub store: &'a dyn Store,
     /// The values of the parameters that the configuration gives by reference.
     pub secrets: HashMap<String, String>,
@@ -26,7 +28,8 @@ impl<'a> Job<'a> {
     /// A job that has no secrets and that nobody watches.
     pub fn new(system: &'a System, launcher: &'a dyn Launcher, store: &'a dyn Store) -> Self {
         let observer = Arc::new(Silent);
-        Job { system, launcher, store, secrets: HashMap::new(), observer, locale: "en" }
+        let secrets = HashMap::new();
+        Job { system, launcher, hooks: None, store, secrets, observer, locale: "en" }
     }
 }
 
