@@ -46,6 +46,7 @@ mod error;
 pub mod folder;
 pub mod helper;
 pub mod http;
+pub mod json;
 mod listing;
 mod metadata;
 mod page;

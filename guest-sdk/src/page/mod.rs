@@ -155,6 +155,14 @@ impl PageBuilder {
         }
     }
 
+    /// Turns the newest record into a reject. Every text column still needs its cell.
+    pub fn fail(&mut self, problem: Problem) {
+        if let Some(row) = self.len().checked_sub(1) {
+            self.weight += problem.message.len();
+            self.faults.entry(row).or_insert(problem);
+        }
+    }
+
     pub(crate) fn limit(&mut self, records: usize) {
         self.max_records = Some(records.max(1));
     }
