@@ -3,7 +3,6 @@
 mod commands;
 mod output;
 mod progress;
-mod project;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -11,6 +10,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use esa_config::{Config, ConfigError};
 use esa_model::setting::SettingError;
+use esa_ops::{Missing, project};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -88,5 +88,6 @@ fn explain(error: anyhow::Error, global: &Global) -> Exit {
             &serde_json::json!({"error": message, "line": wrong.and_then(|wrong| wrong.line)}),
         );
     }
-    if wrong.is_some() || setting.is_some() { Exit::Misconfigured } else { Exit::Failed }
+    let misused = wrong.is_some() || setting.is_some() || error.is::<Missing>();
+    if misused { Exit::Misconfigured } else { Exit::Failed }
 }

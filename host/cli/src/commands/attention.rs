@@ -2,14 +2,15 @@
 
 use anyhow::Result;
 use esa_model::adapter::Access;
-use esa_model::link::{Key, Side};
-use esa_model::notes::{Clash, Conflict, ConflictKind, Hold, Risk};
+use esa_model::link::Side;
+use esa_model::notes::ConflictKind;
+use esa_model::record::Problem;
 use esa_model::store::{Attention, NoteId};
-use esa_sync::attention::{self, Decision, Selection, Undecidable, Waiting};
+use esa_ops::attention::{self, Decision, Entry, Matter, Selection, Versions};
+use esa_ops::project::Project;
 use serde_json::{Value as Json, json};
 
 use crate::progress::Progress;
-use crate::project::{Project, usage};
 use crate::{Exit, Global, output};
 
 /// Entries that text shows unless told otherwise. JSON has all of them.
@@ -165,10 +166,7 @@ fn decide(global: &Global, filter: Filter, chosen: Chosen, decision: Decision) -
         system: filter.system,
         table: filter.table,
     };
-    let decided =
-        attention::decide(&*store, &Progress::new(), &selection, &decision).map_err(|error| {
-            if error.is::<Undecidable>() { usage(error.to_string()) } else { error }
-        })?;
+    let decided = attention::decide(&*store, &Progress::new(), &selection, &decision)?;
     let things = output::count(decided, words(decision.concerns())[0]);
     match (global.json, decision) {
         (true, _) => output::json(&json!({"decided": decided})),
@@ -187,12 +185,11 @@ fn list(global: &Global, filter: Filter, attention: Attention) -> Result<Exit> {
     let (waiting, total) = attention::list(&*store, attention, &selection, limit)?;
     let [thing, key, advice] = words(attention);
     if global.json {
-        let all: Vec<Json> = waiting.iter().map(|one| to_json(one, attention)).collect();
-        output::json(&json!({key: all, "total": total}));
+        output::json(&json!({key: waiting, "total": total}));
     } else if total == 0 {
         output::say(&format!("No {thing}s."));
     } else {
-        waiting.iter().for_each(|one| show(one, attention));
+        waiting.iter().for_each(show);
         if total > waiting.len() as u64 {
             output::say(&format!(
                 "These are {} of {}; `--limit` shows more.",
@@ -205,56 +202,18 @@ fn list(global: &Global, filter: Filter, attention: Attention) -> Result<Exit> {
     Ok(Exit::Ok)
 }
 
-fn what_is_held(Hold { risk, .. }: &Hold) -> String {
-    match risk {
-        Risk::Delete(Side::Local) => "delete the row".to_owned(),
-        Risk::Delete(Side::Remote) => "delete the record".to_owned(),
-        Risk::Flag => "flag the row".to_owned(),
-        Risk::Blank(columns) => {
-            let place = |side: &Side| if *side == Side::Local { "row" } else { "record" };
-            let columns: Vec<String> = columns
-                .iter()
-                .map(|(side, name)| format!("`{name}` in the {}", place(side)))
-                .collect();
-            format!("empty {}", columns.join(", "))
-        }
-    }
-}
-
-fn to_json(Waiting { id, system, table, link }: &Waiting, attention: Attention) -> Json {
-    let key = link.key.as_ref().map(Key::to_json);
-    let mut entry =
-        json!({"id": id, "system": system, "table": table, "key": key, "record": link.id});
-    let notes = &link.notes;
-    let clash = |Clash { column, field, local, remote, keep, .. }: &Clash| json!({"column": column, "field": field, "local": local.to_json(), "remote": remote.to_json(), "keep": keep});
-    let detail =
-        match attention {
-            Attention::Conflict => notes.conflict.as_ref().map(|Conflict { kind, fields }| {
-                [("kind", json!(kind)), ("fields", fields.iter().map(clash).collect())]
-            }),
-            Attention::Failure => notes.failure.as_ref().map(|problem| {
-                [("field", json!(problem.field)), ("error", json!(problem.message))]
-            }),
-            Attention::Hold => notes.hold.as_ref().map(|hold| {
-                [("action", json!(what_is_held(hold))), ("reason", json!(hold.reason))]
-            }),
-        };
-    detail.into_iter().flatten().for_each(|(name, value)| entry[name] = value);
-    entry
-}
-
-fn show(Waiting { id, system, table, link }: &Waiting, attention: Attention) {
-    let row = link.key.as_ref().map(|key| format!(", row {key}")).unwrap_or_default();
-    let record = link.id.as_ref().map(|id| format!(", record {id}")).unwrap_or_default();
+fn show(Entry { id, system, table, key, record, matter }: &Entry) {
+    let row = key.as_ref().map(|key| format!(", row {}", output::cell(key))).unwrap_or_default();
+    let record = record.as_ref().map(|id| format!(", record {id}")).unwrap_or_default();
     let heading = |text: &str| {
         output::say(&output::inline(&format!("{id}  {system}, {table}{row}{record}: {text}")))
     };
-    match (attention, &link.notes.conflict, &link.notes.failure, &link.notes.hold) {
-        (Attention::Failure, _, Some(problem), _) => heading(&problem.to_string()),
-        (Attention::Hold, .., Some(hold)) => {
-            heading(&format!("{} ({})", what_is_held(hold), hold.reason))
+    match matter {
+        Matter::Failure { field, error } => {
+            heading(&Problem { field: field.clone(), message: error.clone() }.to_string());
         }
-        (Attention::Conflict, Some(Conflict { kind, fields }), ..) => {
+        Matter::Hold { action, reason } => heading(&format!("{action} ({reason})")),
+        Matter::Conflict { kind, fields } => {
             heading(match kind {
                 ConflictKind::Edits => "the two sides differ",
                 ConflictKind::RowDeleted => "the row was deleted, and the record edited",
@@ -263,23 +222,19 @@ fn show(Waiting { id, system, table, link }: &Waiting, attention: Attention) {
                     "edited since the run that is being undone; the other side shows what undo would leave, which for a create is nothing"
                 }
             });
-            let rows = fields.iter().map(|clash| {
-                let value = |value: &esa_model::value::Value, deleted| match *kind == deleted {
+            let rows = fields.iter().map(|Versions { column, local, remote, keep, .. }| {
+                let value = |value: &Json, deleted| match *kind == deleted {
                     true => "(deleted)".to_owned(),
-                    false => output::cell(&value.to_json()),
+                    false => output::cell(value),
                 };
-                let decided = clash
-                    .keep
-                    .map(|side| format!("keeping {}", output::word(side)))
-                    .unwrap_or_default();
-                let (local, remote) = (
-                    value(&clash.local, ConflictKind::RowDeleted),
-                    value(&clash.remote, ConflictKind::RecordDeleted),
-                );
-                vec![clash.column.clone(), local, remote, decided]
+                vec![
+                    column.clone(),
+                    value(local, ConflictKind::RowDeleted),
+                    value(remote, ConflictKind::RecordDeleted),
+                    keep.map(|side| format!("keeping {}", output::word(side))).unwrap_or_default(),
+                ]
             });
             output::table(4, output::headings(&["COLUMN", "LOCAL", "REMOTE"]).chain(rows));
         }
-        _ => {}
     }
 }

@@ -2,13 +2,11 @@
 
 use anyhow::Result;
 use esa_model::adapter::Access;
-use esa_model::reference::{Answer, Declined, Service};
-use esa_model::store::Store;
-use esa_sync::Observer;
-use serde_json::json;
+use esa_model::reference::Service;
+use esa_ops::project::Project;
+use esa_ops::references::{self, Reply};
 
 use crate::progress::Progress;
-use crate::project::{Project, usage};
 use crate::{Exit, Global, output};
 
 #[derive(clap::Args)]
@@ -83,15 +81,14 @@ pub fn xref(global: &Global, command: Xref) -> Result<Exit> {
         Xref::Id(Keyed { place, key }) => (place, Service::IdOf { key }),
         Xref::Delete(Keyed { place, key }) => (place, Service::Delete { key }),
         Xref::DeleteObject { object } => {
-            let (store, mut all) = (open(global, &Service::DeleteAll)?, Answer::default());
-            for application in store.references().applications(&object)? {
-                let place = Place { application, object: object.clone() };
-                all.deleted += serve(&*store, &place, &Service::DeleteAll)?.deleted;
-            }
-            return Ok(show(global, &Service::DeleteAll, all));
+            let store = Project::load(&global.config)?.store(Access::AsGranted)?;
+            return Ok(show(
+                global,
+                references::delete_object(&*store, &Progress::new(), &object)?,
+            ));
         }
     };
-    Ok(show(global, &service, serve(&*open(global, &service)?, &place, &service)?))
+    serve(global, &place, &service)
 }
 
 pub fn latch(global: &Global, command: Latch) -> Result<Exit> {
@@ -100,49 +97,25 @@ pub fn latch(global: &Global, command: Latch) -> Result<Exit> {
         Latch::Open(Keyed { place, key }) => (place, Service::OpenLatch { key }),
         Latch::Test(Keyed { place, key }) => (place, Service::IsLatchClosed { key }),
     };
-    Ok(show(global, &service, serve(&*open(global, &service)?, &place, &service)?))
+    serve(global, &place, &service)
 }
 
-fn open(global: &Global, service: &Service) -> Result<Box<dyn Store>> {
-    Project::load(&global.config)?.store(if service.writes() {
-        Access::AsGranted
-    } else {
-        Access::ReadOnly
-    })
+fn serve(global: &Global, place: &Place, service: &Service) -> Result<Exit> {
+    let access = if service.writes() { Access::AsGranted } else { Access::ReadOnly };
+    let store = Project::load(&global.config)?.store(access)?;
+    let place = (&*place.application, &*place.object);
+    Ok(show(global, references::serve(&*store, &Progress::new(), place, service)?))
 }
 
-fn serve(
-    store: &dyn Store,
-    Place { application, object }: &Place,
-    service: &Service,
-) -> Result<Answer> {
-    // A run that is under way has planned without this.
-    let changes_mapping = service.writes() && store.references().is_mapped(application, object)?;
-    let _lease = changes_mapping
-        .then(|| store.lease(application, &|| Progress::new().waiting(application)))
-        .transpose()?;
-    let answer = store.references().serve(application, object, service);
-    answer.map_err(|error| if error.is::<Declined>() { usage(error.to_string()) } else { error })
-}
-
-fn show(global: &Global, service: &Service, Answer { text, deleted, closed }: Answer) -> Exit {
-    let (document, line) = match service {
-        Service::Create { .. } | Service::Insert { .. } | Service::KeyOf { .. } => {
-            (json!({"key": text}), text)
+fn show(global: &Global, reply: Reply) -> Exit {
+    match reply {
+        _ if global.json => output::json(&reply),
+        Reply::Key(None) | Reply::Id(None) => {}
+        Reply::Key(Some(text)) | Reply::Id(Some(text)) => output::say(&output::inline(&text)),
+        Reply::Deleted(deleted) => {
+            output::say(&format!("Deleted {}.", output::count(deleted, "cross-reference")));
         }
-        Service::IdOf { .. } => (json!({"id": text}), text),
-        Service::Delete { .. } | Service::DeleteAll => (
-            json!({"deleted": deleted}),
-            Some(format!("Deleted {}.", output::count(deleted, "cross-reference"))),
-        ),
-        Service::CloseLatch { .. } | Service::OpenLatch { .. } | Service::IsLatchClosed { .. } => {
-            (json!({"closed": closed}), Some(if closed { "closed" } else { "open" }.to_owned()))
-        }
-    };
-    match (global.json, line) {
-        (true, _) => output::json(&document),
-        (false, Some(line)) => output::say(&output::inline(&line)),
-        (false, None) => {}
+        Reply::Closed(closed) => output::say(if closed { "closed" } else { "open" }),
     }
     Exit::Ok
 }

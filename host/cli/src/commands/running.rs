@@ -1,118 +1,66 @@
-//! Runs systems for `esa sync` and `esa undo`, independent ones side by side, and reports each run.
+//! Shows the runs of `esa sync` and `esa undo` as they go, and turns them into an exit status.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::Result;
-use esa_config::Config;
-use esa_model::mapping::System;
 use esa_model::report::{RunReport, RunStatus};
-use esa_model::setting::SettingError;
-use esa_model::store::Store;
-use esa_sync::{Job, Options, Pool, Run};
+use esa_ops::project::Project;
+use esa_ops::running::{Audience, Audiences};
+use esa_ops::runs::brief;
+use esa_sync::{Observer, Run};
 use serde_json::json;
 
 use super::summary;
 use crate::progress::{Progress, between_bars};
-use crate::project::{Project, Ready};
 use crate::{Exit, Global, output};
 
-/// Groups of systems that run at once. Each has a memory budget of its own.
-const SIDE_BY_SIDE: usize = 4;
-
-pub fn run(
+pub fn show(
     global: &Global,
-    project: &Project,
-    systems: Vec<&System>,
-    options: Options,
+    run: impl FnOnce(&Project, Audiences) -> Result<Vec<Run>>,
 ) -> Result<Exit> {
-    let config = &project.config;
-    let options = Options { retention: config.retention, ..options };
-    let tell = |run: &Run| between_bars(|| announce(global, config, run));
-
-    // A system that cannot even start does not keep the others from running.
-    let (mut ready, mut runs) = (Vec::new(), Vec::new());
-    for (index, system) in systems.iter().enumerate() {
-        match project.ready(system) {
-            Ok(one) => ready.push(one),
-            Err(error) if systems.len() == 1 && error.is::<SettingError>() => return Err(error),
-            Err(error) if index == 0 && options.undo.is_some() => return Err(error),
-            Err(error) => tell(runs.push_mut(Run::failed(system, &options, error))),
-        }
-    }
-    if !ready.is_empty() {
-        let store = project.store(options.access())?;
-        let mut groups = esa_sync::independent_groups(
-            &ready.iter().map(|one| one.system).collect::<Vec<_>>(),
-            &*store,
-        );
-        if options.undo.is_some() {
-            groups.truncate(1);
-        }
-        let mut stores = vec![store];
-        for _ in 1..groups.len().min(SIDE_BY_SIDE) {
-            stores.push(project.store(options.access())?);
-        }
-        runs.extend(side_by_side(&stores, &groups, &|store, group| {
-            run_group(config, group.iter().map(|index| &ready[*index]), store, &options, &tell)
-        }));
-    }
-
+    let (project, json) = (Arc::new(Project::load(&global.config)?), global.json);
+    let terminal = || Terminal { project: project.clone(), json, progress: Progress::new() };
+    let runs = run(&project, &|| Arc::new(terminal()))?;
     let exit = exit(&runs);
-    if global.json {
-        let brief =
-            |run: Run| RunReport { progress_report: None, detailed_report: None, ..run.report };
-        output::json(&json!({"runs": runs.into_iter().map(brief).collect::<Vec<_>>()}));
+    if json {
+        let reports: Vec<RunReport> = runs.into_iter().map(|run| brief(run.report)).collect();
+        output::json(&json!({"runs": reports}));
     }
     Ok(exit)
 }
 
-/// Gives each store a thread that takes the next group. The runs come back in the groups' order.
-fn side_by_side(
-    stores: &[Box<dyn Store>],
-    groups: &[Vec<usize>],
-    run: &(impl Fn(&dyn Store, &[usize]) -> Vec<Run> + Sync),
-) -> Vec<Run> {
-    let mut results: Vec<Vec<Run>> = groups.iter().map(|_| Vec::new()).collect();
-    let waiting = Mutex::new(groups.iter().zip(&mut results));
-    let next = || waiting.lock().ok()?.next();
-    let work = |store: &dyn Store| {
-        while let Some((group, result)) = next() {
-            *result = run(store, group);
-        }
-    };
-    std::thread::scope(|scope| {
-        stores[1..].iter().for_each(|store| drop(scope.spawn(|| work(&**store))));
-        work(&*stores[0]);
-    });
-    results.into_iter().flatten().collect()
+struct Terminal {
+    project: Arc<Project>,
+    json: bool,
+    progress: Progress,
 }
 
-fn run_group<'a>(
-    config: &Config,
-    group: impl Iterator<Item = &'a Ready<'a>>,
-    store: &'a dyn Store,
-    options: &Options,
-    tell: &dyn Fn(&Run),
-) -> Vec<Run> {
-    let progress = Arc::new(Progress::new());
-    let jobs: Vec<Job> =
-        group.map(|one| Job { observer: progress.clone(), ..one.job(store) }).collect();
-    let members =
-        |names: &[String]| names.iter().filter_map(|name| config.systems.get(name)).collect();
-    let pools: Vec<Pool> = config.pools.values().map(|pool| members(&pool.systems)).collect();
-    esa_sync::sync(&jobs, &pools, options, &mut |run| {
-        progress.clear();
-        tell(run);
-    })
-}
-
-fn announce(global: &Global, config: &Config, run: &Run) {
-    if !global.json {
-        summary::show(&RunReport { error: None, ..run.report.clone() });
+impl Observer for Terminal {
+    fn waiting(&self, name: &str) {
+        self.progress.waiting(name);
     }
-    let located = run.setting.as_ref().map(|setting| config.locate(setting).to_string());
-    if let Some(error) = located.or(run.report.error.clone()) {
-        output::warn(&format!("error: {}: {error}", run.report.system));
+
+    fn stage(&self, system: &str, table: &str, doing: &str) {
+        self.progress.stage(system, table, doing);
+    }
+
+    fn progress(&self, done: u64, total: Option<u64>) {
+        self.progress.progress(done, total);
+    }
+}
+
+impl Audience for Terminal {
+    fn finished(&self, Run { report, setting, .. }: &Run) {
+        self.progress.clear();
+        let located = setting.as_ref().map(|wrong| self.project.config.locate(wrong).to_string());
+        between_bars(|| {
+            if !self.json {
+                summary::show(&RunReport { error: None, ..report.clone() });
+            }
+            if let Some(error) = located.or(report.error.clone()) {
+                output::warn(&format!("error: {}: {error}", report.system));
+            }
+        });
     }
 }
 

@@ -3,11 +3,12 @@
 use anyhow::Result;
 use esa_model::adapter::{Access, Usage};
 use esa_model::report::{RunId, RunReport, TableReport};
+use esa_ops::project::Project;
+use esa_ops::runs;
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::json;
 
 use super::summary;
-use crate::project::{Project, usage};
 use crate::{Exit, Global, output};
 
 #[derive(clap::Args)]
@@ -25,9 +26,7 @@ pub struct Args {
 pub fn run(global: &Global, args: Args) -> Result<Exit> {
     let store = Project::load(&global.config)?.store(Access::ReadOnly)?;
     if let Some(id) = args.run {
-        let report = store
-            .run(id)?
-            .ok_or_else(|| usage(format!("there is no run {id}; `esa runs` lists them")))?;
+        let report = runs::get(&*store, id)?;
         if global.json {
             output::json(&report)
         } else {
@@ -35,8 +34,7 @@ pub fn run(global: &Global, args: Args) -> Result<Exit> {
         }
         return Ok(Exit::Ok);
     }
-    let mut runs = store.runs(args.system.as_deref(), args.limit)?;
-    runs.iter_mut().for_each(|run| (run.progress_report, run.detailed_report) = (None, None));
+    let runs = runs::latest(&*store, args.system.as_deref(), args.limit)?;
     match global.json {
         true => output::json(&json!({"runs": runs})),
         false if runs.is_empty() => output::say("No runs yet."),

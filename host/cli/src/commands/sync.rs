@@ -1,13 +1,11 @@
 //! `esa sync` and `esa undo`
 
 use anyhow::Result;
-use esa_model::adapter::Access;
-use esa_model::names::suggest;
 use esa_model::report::RunId;
+use esa_ops::running as operation;
 use esa_sync::Options;
 
 use super::running;
-use crate::project::{Project, usage};
 use crate::{Exit, Global};
 
 #[derive(clap::Args)]
@@ -41,46 +39,17 @@ pub struct UndoArgs {
 }
 
 pub fn run(global: &Global, args: Args) -> Result<Exit> {
-    let project = Project::load(&global.config)?;
-    let Args { mut systems, pool, dry_run, full, force, confirm } = args;
-    if let Some(name) = pool {
-        let pools = &project.config.pools;
-        let known = || suggest(&name, pools.keys().map(String::as_str));
-        let members = &pools
-            .get(&name)
-            .ok_or_else(|| usage(format!("there is no pool `{name}`; {}", known())))?
-            .systems;
-        if let Some(outsider) = systems.iter().find(|system| !members.contains(system)) {
-            return Err(usage(format!("`{outsider}` is not in the pool `{name}`")));
-        }
-        if systems.is_empty() {
-            systems.clone_from(members);
-        }
-    }
+    let Args { systems, pool, dry_run, full, force, confirm } = args;
     let options = Options { dry_run, full, force, confirm, ..Options::default() };
-    running::run(global, &project, project.systems(&systems)?, options)
+    running::show(global, |project, audience| {
+        let systems = match pool {
+            Some(pool) => project.members(&pool, &systems)?,
+            None => project.systems(&systems)?,
+        };
+        operation::sync(project, systems, options, audience)
+    })
 }
 
 pub fn undo(global: &Global, UndoArgs { run, dry_run }: UndoArgs) -> Result<Exit> {
-    let project = Project::load(&global.config)?;
-    let store = project.store(Access::ReadOnly)?;
-    let past = store
-        .run(run)?
-        .ok_or_else(|| usage(format!("there is no run {run}; `esa runs` lists them")))?;
-    let wrote = past.tables.iter().any(|table| table.pulled.total() + table.pushed.total() > 0);
-    if wrote && !store.has_history(run)? {
-        return Err(usage(format!(
-            "run {run} has been undone already, or is older than `retention.undo`"
-        )));
-    }
-    drop(store);
-    // The others run only if the undo leaves them something to push.
-    let mut systems = vec![project.system(&past.system)?];
-    systems.extend(project.config.systems.values().filter(|system| system.name != past.system));
-    running::run(
-        global,
-        &project,
-        systems,
-        Options { dry_run, undo: Some(run), ..Options::default() },
-    )
+    running::show(global, |project, audience| operation::undo(project, run, dry_run, audience))
 }

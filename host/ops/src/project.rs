@@ -1,9 +1,8 @@
 //! Wires a configuration to its database and its sandboxed adapters.
 
-use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use esa_config::{Config, ConfigError, Database};
@@ -17,10 +16,12 @@ use esa_sandbox::{Confinement, Prepared, Sandbox, Source, read_secret};
 use esa_store::{Address, PostgresStore, PostgresTokens, SqliteStore, SqliteTokens};
 use esa_sync::Job;
 
+use crate::Missing;
+
 pub struct Project {
     pub config: Config,
     /// Only commands that run an adapter pay for starting it.
-    sandbox: OnceCell<Sandbox>,
+    sandbox: OnceLock<Sandbox>,
 }
 
 enum Location {
@@ -29,15 +30,15 @@ enum Location {
 }
 
 /// A system whose adapter is compiled and whose grants and secrets are resolved.
-pub struct Ready<'a> {
-    pub system: &'a System,
+pub struct Ready {
+    pub system: System,
     pub prepared: Prepared,
     secrets: HashMap<String, String>,
 }
 
-impl Ready<'_> {
+impl Ready {
     pub fn job<'a>(&'a self, store: &'a dyn Store) -> Job<'a> {
-        Job { secrets: self.secrets.clone(), ..Job::new(self.system, &self.prepared, store) }
+        Job { secrets: self.secrets.clone(), ..Job::new(&self.system, &self.prepared, store) }
     }
 }
 
@@ -56,7 +57,7 @@ impl Project {
     }
 
     pub fn new(config: Config) -> Project {
-        Project { config, sandbox: OnceCell::new() }
+        Project { config, sandbox: OnceLock::new() }
     }
 
     fn database(&self) -> Result<Location, SettingError> {
@@ -91,12 +92,9 @@ impl Project {
 
     pub fn system(&self, name: &str) -> Result<&System> {
         let systems = &self.config.systems;
-        systems.get(name).ok_or_else(|| {
-            usage(format!(
-                "there is no system `{name}`; {}",
-                suggest(name, systems.keys().map(String::as_str))
-            ))
-        })
+        let known = || suggest(name, systems.keys().map(String::as_str));
+        let missing = || Missing(format!("there is no system `{name}`; {}", known()));
+        Ok(systems.get(name).ok_or_else(missing)?)
     }
 
     /// The systems with these names, or all of them.
@@ -114,6 +112,18 @@ impl Project {
             (true, false) => Ok(self.config.systems.values().collect()),
             (false, _) => Ok(named),
         }
+    }
+
+    /// The members of a pool that have these names, or all of them.
+    pub fn members(&self, pool: &str, names: &[String]) -> Result<Vec<&System>> {
+        let pools = &self.config.pools;
+        let known = || suggest(pool, pools.keys().map(String::as_str));
+        let missing = || Missing(format!("there is no pool `{pool}`; {}", known()));
+        let members = &pools.get(pool).ok_or_else(missing)?.systems;
+        if let Some(outsider) = names.iter().find(|name| !members.contains(name)) {
+            return Err(usage(format!("`{outsider}` is not in the pool `{pool}`")));
+        }
+        self.systems(if names.is_empty() { members } else { names })
     }
 
     pub fn source(&self, system: &System) -> Result<Source, SettingError> {
@@ -174,9 +184,9 @@ impl Project {
         }
     }
 
-    pub fn ready<'a>(&self, system: &'a System) -> Result<Ready<'a>> {
+    pub fn ready(&self, system: &System) -> Result<Ready> {
         let prepared = self.sandbox()?.prepare(&self.source(system)?, self.confinement(system)?)?;
-        Ok(Ready { system, prepared, secrets: self.secrets(system)? })
+        Ok(Ready { system: system.clone(), prepared, secrets: self.secrets(system)? })
     }
 
     /// The values of the parameters that are given by reference.

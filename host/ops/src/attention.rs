@@ -1,0 +1,107 @@
+//! Conflicts, failed records and held deletions, as they are shown and decided.
+
+use anyhow::Result;
+use esa_model::link::{Key, Side};
+use esa_model::notes::{Clash, Conflict, ConflictKind, Hold, Risk};
+use esa_model::store::{Attention, NoteId, Store};
+use esa_sync::Observer;
+use esa_sync::attention::{self, Undecidable, Waiting};
+pub use esa_sync::attention::{Decision, Selection};
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use crate::project::usage;
+
+/// A row or record that waits for a person.
+#[derive(Debug, Serialize)]
+pub struct Entry {
+    pub id: NoteId,
+    pub system: String,
+    pub table: String,
+    /// The row's primary key.
+    pub key: Option<Json>,
+    /// The record's ID.
+    pub record: Option<String>,
+    #[serde(flatten)]
+    pub matter: Matter,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Matter {
+    Conflict { kind: ConflictKind, fields: Vec<Versions> },
+    Failure { field: Option<String>, error: String },
+    Hold { action: String, reason: String },
+}
+
+/// Both versions of one field.
+#[derive(Debug, Serialize)]
+pub struct Versions {
+    pub column: String,
+    pub field: String,
+    pub local: Json,
+    pub remote: Json,
+    /// The decision, if there is one.
+    pub keep: Option<Side>,
+}
+
+fn action(risk: &Risk) -> String {
+    let place = |side: &Side| if *side == Side::Local { "row" } else { "record" };
+    match risk {
+        Risk::Delete(side) => format!("delete the {}", place(side)),
+        Risk::Flag => "flag the row".to_owned(),
+        Risk::Blank(columns) => {
+            let columns: Vec<String> = columns
+                .iter()
+                .map(|(side, name)| format!("`{name}` in the {}", place(side)))
+                .collect();
+            format!("empty {}", columns.join(", "))
+        }
+    }
+}
+
+fn entry(Waiting { id, system, table, link }: Waiting, attention: Attention) -> Option<Entry> {
+    let versions = |Clash { column, field, local, remote, keep, .. }| Versions {
+        column,
+        field,
+        local: local.to_json(),
+        remote: remote.to_json(),
+        keep,
+    };
+    let notes = link.notes;
+    let matter = match attention {
+        Attention::Conflict => notes.conflict.map(|Conflict { kind, fields }| Matter::Conflict {
+            kind,
+            fields: fields.into_iter().map(versions).collect(),
+        }),
+        Attention::Failure => notes
+            .failure
+            .map(|problem| Matter::Failure { field: problem.field, error: problem.message }),
+        Attention::Hold => (notes.hold)
+            .map(|Hold { risk, reason, .. }| Matter::Hold { action: action(&risk), reason }),
+    }?;
+    let key = link.key.as_ref().map(Key::to_json);
+    Some(Entry { id, system, table, key, record: link.id, matter })
+}
+
+/// At most `limit` entries, and how many there are in the selected mappings.
+pub fn list(
+    store: &dyn Store,
+    attention: Attention,
+    selection: &Selection,
+    limit: usize,
+) -> Result<(Vec<Entry>, u64)> {
+    let (waiting, total) = attention::list(store, attention, selection, limit)?;
+    Ok((waiting.into_iter().filter_map(|one| entry(one, attention)).collect(), total))
+}
+
+/// Notes a decision for the next run, and answers with how many entries it applies to.
+pub fn decide(
+    store: &dyn Store,
+    observer: &dyn Observer,
+    selection: &Selection,
+    decision: &Decision,
+) -> Result<u64> {
+    attention::decide(store, observer, selection, decision)
+        .map_err(|error| if error.is::<Undecidable>() { usage(error.to_string()) } else { error })
+}

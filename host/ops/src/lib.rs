@@ -1,0 +1,14 @@
+//! What can be done to a project, with results that serialise. The command line, the API and the
+//! scheduler all come through here. Nothing here prints, or knows who asked.
+
+pub mod attention;
+pub mod project;
+pub mod references;
+pub mod running;
+pub mod runs;
+pub mod status;
+
+/// An operation names a system, a pool or a run that does not exist.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Missing(pub String);
