@@ -45,12 +45,15 @@ mod cursors;
 mod error;
 pub mod folder;
 pub mod helper;
+pub mod hooks;
 pub mod http;
+mod items;
 pub mod json;
 mod listing;
 mod metadata;
 mod page;
 pub mod params;
+pub mod processor;
 mod record;
 pub mod tcp;
 #[cfg(not(target_arch = "wasm32"))]

@@ -19,7 +19,8 @@ const SHIPPED: &[Guest] = &[
 ];
 
 /// Built by a command of their own, so that their dependencies' features stay out of the others.
-const FOR_TESTS: &[Guest] = &[("esa-broken", "tests/broken")];
+const FOR_TESTS: &[Guest] =
+    &[("esa-broken", "tests/broken"), ("esa-example-hooks", "examples/crm/hooks")];
 
 fn main() -> ExitCode {
     match build_all() {

@@ -10,6 +10,7 @@ mod deletions;
 mod drift;
 mod existing_tables;
 mod harness;
+mod hook_components;
 mod limits;
 mod manual;
 mod postgres;

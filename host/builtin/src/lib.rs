@@ -32,3 +32,7 @@ pub static HOSTILE: &[u8] = component!("esa_hostile");
 /// Breaks the adapter contract as it is told to. Its source is in `tests/broken`.
 #[cfg(feature = "test-guests")]
 pub static BROKEN: &[u8] = component!("esa_broken");
+
+/// The hooks of `examples/crm`.
+#[cfg(feature = "test-guests")]
+pub static EXAMPLE_HOOKS: &[u8] = component!("esa_example_hooks");

@@ -14,6 +14,7 @@ pub mod metadata;
 pub mod names;
 pub mod notes;
 pub mod page;
+pub mod processor;
 pub mod record;
 pub mod reference;
 pub mod report;

@@ -104,10 +104,15 @@ limits! {
 impl Limits {
     /// Says that a system's adapter passed a limit, and how to raise it.
     pub fn exceeded(&self, limit: Limit, system: &str) -> String {
+        self.exceeded_by("the adapter", limit, &format!("systems.{system}"))
+    }
+
+    /// The same of any component, whose limits are set in this `table` of the configuration.
+    pub fn exceeded_by(&self, who: &str, limit: Limit, table: &str) -> String {
         let (key, bounds, value) = (limit.key(), limit.bounds(), self.show(limit));
         format!(
-            "the adapter passed its {key} limit of {value} ({bounds}); \
-             if it needs more, raise `limits.{key}` under [systems.{system}]"
+            "{who} passed its {key} limit of {value} ({bounds}); \
+             if it needs more, raise `limits.{key}` under [{table}]"
         )
     }
 }

@@ -7,12 +7,13 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use esa_config::{Config, ConfigError, Database};
 use esa_model::adapter::Access;
+use esa_model::hooks::{HookComponent, HookLauncher};
 use esa_model::mapping::System;
 use esa_model::names::suggest;
 use esa_model::setting::SettingError;
 use esa_model::store::Store;
 use esa_model::tokens::TokenStore;
-use esa_sandbox::{Confinement, Prepared, Sandbox, Source, read_secret};
+use esa_sandbox::{Confinement, Prepared, PreparedHooks, Sandbox, Source, read_secret};
 use esa_store::{Address, PostgresStore, PostgresTokens, SqliteStore, SqliteTokens};
 use esa_sync::Job;
 
@@ -33,12 +34,18 @@ enum Location {
 pub struct Ready {
     pub system: System,
     pub prepared: Prepared,
+    hooks: Option<PreparedHooks>,
     secrets: HashMap<String, String>,
 }
 
 impl Ready {
     pub fn job<'a>(&'a self, store: &'a dyn Store) -> Job<'a> {
-        Job { secrets: self.secrets.clone(), ..Job::new(&self.system, &self.prepared, store) }
+        let hooks = self.hooks.as_ref().map(|hooks| hooks as &dyn HookLauncher);
+        Job {
+            hooks,
+            secrets: self.secrets.clone(),
+            ..Job::new(&self.system, &self.prepared, store)
+        }
     }
 }
 
@@ -164,6 +171,8 @@ impl Project {
             }
         };
         protected.extend(adapters.map(|adapter| config.folder().join(adapter)));
+        let hooks = config.systems.values().filter_map(|system| system.hooks.as_ref());
+        protected.extend(hooks.map(|hooks| config.folder().join(&hooks.component)));
         protected.extend(config.secret_files());
         Ok(Confinement {
             system: system.name.clone(),
@@ -186,7 +195,16 @@ impl Project {
 
     pub fn ready(&self, system: &System) -> Result<Ready> {
         let prepared = self.sandbox()?.prepare(&self.source(system)?, self.confinement(system)?)?;
-        Ok(Ready { system: system.clone(), prepared, secrets: self.secrets(system)? })
+        let (hooks, secrets) = (self.hooks(system)?, self.secrets(system)?);
+        Ok(Ready { system: system.clone(), prepared, hooks, secrets })
+    }
+
+    pub fn hooks(&self, system: &System) -> Result<Option<PreparedHooks>> {
+        let prepare = |HookComponent { component, sha256, params }: &HookComponent| {
+            let source = Source::File { path: component.into(), sha256: sha256.clone() };
+            self.sandbox()?.prepare_hooks(&source, self.confinement(system)?, params)
+        };
+        system.hooks.as_ref().map(prepare).transpose()
     }
 
     /// The values of the parameters that are given by reference.

@@ -10,9 +10,42 @@ use esa_model::tokens::TokenStore;
 
 use crate::Resolver;
 
+/// What a component is run as.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    Adapter,
+    Hooks,
+    Processor,
+}
+
+impl Role {
+    pub(crate) const ALL: [Role; 3] = [Role::Adapter, Role::Hooks, Role::Processor];
+
+    /// The subject of a message about it.
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
+            Role::Adapter => "the adapter",
+            Role::Hooks => "the hooks component",
+            Role::Processor => "the processor",
+        }
+    }
+
+    /// How the interface that it exports starts, and what a component with that one is.
+    pub(crate) fn export(self) -> (&'static str, &'static str) {
+        match self {
+            Role::Adapter => ("esa:adapter/esa@", "an esa adapter"),
+            Role::Hooks => ("esa:adapter/hook-calls@", "esa hooks"),
+            Role::Processor => ("esa:adapter/processor-calls@", "an esa processor"),
+        }
+    }
+}
+
 /// What one system's adapter may reach and spend. The default grants nothing.
 #[derive(Clone, Default)]
 pub struct Confinement {
+    pub role: Role,
+    /// A processor's is the name of its process.
     pub system: String,
     /// The configuration's folder, which relative paths start from.
     pub base: PathBuf,
@@ -31,12 +64,27 @@ pub struct Confinement {
 }
 
 impl Confinement {
-    /// Blames the setting at `keys` within this system's table.
+    fn section(&self) -> &'static str {
+        if self.role == Role::Processor { "processes" } else { "systems" }
+    }
+
+    /// The table of the configuration that has its grants and limits.
+    pub(crate) fn table(&self) -> String {
+        format!("{}.{}", self.section(), self.system)
+    }
+
+    /// Blames the setting at `keys` within that table, as an adapter's would be named.
     pub(crate) fn wrong(&self, keys: &[&str], message: impl Into<String>) -> SettingError {
-        SettingError::new(&[&["systems", self.system.as_str()], keys].concat(), message)
+        let keys = match (self.role, keys) {
+            (Role::Hooks, ["adapter"]) => vec!["hooks", "component"],
+            (Role::Hooks, _) => [&["hooks"], keys].concat(),
+            (Role::Processor, ["adapter"]) => vec!["processor"],
+            _ => keys.to_vec(),
+        };
+        SettingError::new(&[&[self.section(), self.system.as_str()], &keys[..]].concat(), message)
     }
 
     pub(crate) fn exceeded(&self, limit: Limit) -> String {
-        self.limits.exceeded(limit, &self.system)
+        self.limits.exceeded_by(self.role.noun(), limit, &self.table())
     }
 }

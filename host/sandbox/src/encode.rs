@@ -36,7 +36,7 @@ pub(crate) fn values(values: &[NamedValue]) -> Vec<types::NamedValue> {
     values.iter().map(named).collect()
 }
 
-fn child(child: &Child) -> Vec<types::ChildField> {
+pub(crate) fn child(child: &Child) -> Vec<types::ChildField> {
     let field = |(name, value): &(String, Scalar)| types::ChildField {
         name: name.clone(),
         value: scalar(value),

@@ -22,8 +22,8 @@ pub(crate) fn without_aside(message: &str) -> &str {
     message.split_once(ASIDE).map_or(message, |(own, _)| own)
 }
 
-pub(crate) struct Instance {
-    exports: wit::Adapter,
+pub(crate) struct Instance<E = wit::Adapter> {
+    exports: E,
     ledger: Arc<Ledger>,
     /// None once stopped: dropping it frees the guest's memory, files and connections.
     meter: Option<Meter>,
@@ -42,14 +42,18 @@ struct Meter {
     fuel: u64,
 }
 
-impl Instance {
-    pub fn start(sandbox: Sandbox, linked: &wit::AdapterPre<State>, state: State) -> Call<Self> {
+impl<E> Instance<E> {
+    pub fn start(
+        sandbox: Sandbox,
+        state: State,
+        instantiate: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<E>,
+    ) -> Call<Self> {
         let ledger = state.ledger.clone();
         let run_deadline = Instant::now() + ledger.limits().run_timeout;
-        let store = state.into_store(linked.engine());
+        let store = state.into_store(sandbox.0.compiler.engine());
         let store = store.map_err(|error| CallError::Stopped(format!("{error:#}")))?;
         let mut meter = Meter { store, sandbox, run_deadline, calls: 0, fuel: 0 };
-        let exports = meter.run(async |store| linked.instantiate_async(store).await);
+        let exports = meter.run(instantiate);
         let exports = exports.map_err(|why| CallError::Stopped(format!("at its start, {why}")))?;
         Ok(Instance {
             exports,
@@ -66,7 +70,7 @@ impl Instance {
         method: &'static str,
         structure: Option<&str>,
         invoke: impl AsyncFnOnce(
-            &wit::Guest,
+            &E,
             &mut Store<State>,
         ) -> wasmtime::Result<Result<W, wit::types::Error>>,
         convert: impl FnOnce(W) -> Result<T, Malformed>,
@@ -74,11 +78,12 @@ impl Instance {
         let Some(meter) = &mut self.meter else {
             return Err(CallError::Stopped(self.end.0.clone()));
         };
-        let (guest, fuel_before) = (self.exports.esa_adapter_esa(), meter.fuel);
+        let (guest, fuel_before) = (&self.exports, meter.fuel);
         meter.calls += 1;
         let answer = meter.run(async |store| invoke(guest, store).await).and_then(|answer| {
             decode::answer(answer, convert).map_err(|Malformed(what)| {
-                format!("the adapter's answer is malformed: {}", text::one_line(&what, 400))
+                let who = self.ledger.confinement.role.noun();
+                format!("{who}'s answer is malformed: {}", text::one_line(&what, 400))
             })
         });
         let fuel = meter.fuel - fuel_before;
@@ -153,7 +158,7 @@ impl Meter {
         let last_words = output.take_last_words();
         match ledger.exceeded().or_else(|| timed.as_ref().err().and_then(limit_behind)) {
             Some(limit) => Err(ledger.confinement.exceeded(limit)),
-            None => timed.map_err(|trap| crash(&trap, last_words)),
+            None => timed.map_err(|trap| crash(ledger.confinement.role.noun(), &trap, last_words)),
         }
     }
 }
@@ -173,12 +178,12 @@ fn limit_behind(trap: &wasmtime::Error) -> Option<Limit> {
     }
 }
 
-fn crash(trap: &wasmtime::Error, last_words: Option<String>) -> String {
+fn crash(who: &str, trap: &wasmtime::Error, last_words: Option<String>) -> String {
     tracing::debug!(target: "esa::adapter", "{}", text::excerpt(&format!("{trap:?}"), 8192));
     let cause = text::one_line(&trap.root_cause().to_string(), 400);
     match last_words {
-        Some(words) => format!("the adapter crashed: {words} ({cause})"),
-        None => format!("the adapter crashed: {cause}"),
+        Some(words) => format!("{who} crashed: {words} ({cause})"),
+        None => format!("{who} crashed: {cause}"),
     }
 }
 

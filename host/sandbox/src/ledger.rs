@@ -9,7 +9,7 @@ use esa_model::adapter::Denial;
 use esa_model::limits::{Limit, Limits, Period};
 
 use crate::secrets::{REDACTED, Secret, Secrets};
-use crate::{Confinement, text};
+use crate::{Confinement, Role, text};
 
 /// Further denials are counted together, so that the list cannot be made to grow.
 const DISTINCT_DENIALS: usize = 50;
@@ -71,12 +71,14 @@ impl Ledger {
     /// Records a refusal, with the line of this system's table that would allow it.
     pub fn deny(&self, attempt: &str, remedy: Option<String>) {
         let attempt = self.tidy(attempt, DENIAL_LENGTH);
+        // No line gives hooks a grant.
+        let remedy = remedy.filter(|_| self.confinement.role != Role::Hooks);
         let remedy = remedy.map(|line| self.tidy(&line, REMEDY_LENGTH));
         let mut entries = lock(&self.entries);
         entries.cause = Some(match &remedy {
             Some(line) => format!(
-                "the sandbox did not let it {attempt}; `{line}` under [systems.{}] would",
-                self.confinement.system
+                "the sandbox did not let it {attempt}; `{line}` under [{}] would",
+                self.confinement.table()
             ),
             None => format!("the sandbox did not let it {attempt}"),
         });

@@ -18,7 +18,7 @@ macro_rules! call {
         $self.call(
             $name,
             None$(.or(Some::<&str>($structure)))?,
-            async |guest, store| guest.$export(store, $($argument),*).await,
+            async |guest, store| guest.esa_adapter_esa().$export(store, $($argument),*).await,
             $check,
         )
     };
@@ -79,7 +79,9 @@ impl Adapter for Instance {
         self.call(
             "sync-error-notify",
             None,
-            async |guest, store| guest.call_sync_error_notify(store, message).await.map(Ok),
+            async |guest, store| {
+                guest.esa_adapter_esa().call_sync_error_notify(store, message).await.map(Ok)
+            },
             Ok,
         )
     }

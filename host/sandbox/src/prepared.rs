@@ -1,9 +1,10 @@
-//! An adapter that is compiled and confined, and can be launched for each run.
+//! A component that is compiled and confined, and an adapter that can be launched from one.
 
 use std::sync::Arc;
 
 use esa_model::adapter::{Access, Adapter, Launcher};
 use esa_model::helper::HelperApi;
+use wasmtime::component::InstancePre;
 
 use crate::compile::Wasm;
 use crate::folder::{Folder, Rules};
@@ -12,24 +13,31 @@ use crate::instance::Instance;
 use crate::ledger::Ledger;
 use crate::network::tcp::Endpoint;
 use crate::state::{Reach, State};
-use crate::{Confinement, Sandbox, Source, text, wit};
+use crate::{Confinement, Role, Sandbox, Source, text, wit};
 
 pub struct Prepared {
-    sandbox: Sandbox,
-    confinement: Arc<Confinement>,
-    wasm: Wasm,
+    confined: Confined,
     linked: wit::AdapterPre<State>,
+}
+
+/// What adapters, hooks and processors have in common.
+pub(crate) struct Confined {
+    pub sandbox: Sandbox,
+    pub confinement: Arc<Confinement>,
+    wasm: Wasm,
     folder: Option<Arc<Rules>>,
     routes: Arc<Routes>,
     endpoints: Vec<Arc<Endpoint>>,
 }
 
-impl Prepared {
-    pub(crate) fn new(
+impl Confined {
+    /// `link` finds the exports of the component's role.
+    pub fn new<L>(
         sandbox: Sandbox,
         source: &Source,
         mut confinement: Confinement,
-    ) -> anyhow::Result<Self> {
+        link: impl FnOnce(InstancePre<State>) -> wasmtime::Result<L>,
+    ) -> anyhow::Result<(Self, L)> {
         let shared = &sandbox.0;
         confinement.protected.extend(shared.compiler.folders());
         confinement.protected.extend(std::env::current_exe());
@@ -43,13 +51,45 @@ impl Prepared {
 
         let wasm = Wasm::read(source, &confinement)?;
         let component = shared.compiler.compile(&wasm, &confinement)?;
-        let linked = shared.linker.instantiate_pre(&component).and_then(wit::AdapterPre::new);
+        let linked = shared.linker.instantiate_pre(&component).and_then(link);
         let linked = linked.map_err(|error| {
-            let why = text::one_line(&format!("{error:#}"), 1000);
-            confinement.wrong(&["adapter"], format!("this component is not an esa adapter: {why}"))
+            let shape = component.component_type();
+            let mut exports = shape.exports(component.engine()).map(|(name, _)| name);
+            let roles = Role::ALL.map(Role::export);
+            let offered = exports.find_map(|it| roles.iter().find(|role| it.starts_with(role.0)));
+            let wanted = confinement.role.export().1;
+            let message = match offered {
+                Some((_, it)) if *it != wanted => format!("this component is {it}, not {wanted}"),
+                _ => {
+                    let why = text::one_line(&format!("{error:#}"), 1000);
+                    format!("this component is not {wanted}: {why}")
+                }
+            };
+            confinement.wrong(&["adapter"], message)
         })?;
         let confinement = Arc::new(confinement);
-        Ok(Prepared { sandbox, confinement, wasm, linked, folder, routes, endpoints })
+        Ok((Confined { sandbox, confinement, wasm, folder, routes, endpoints }, linked))
+    }
+
+    /// The host's side of a new instance.
+    pub fn state(&self, helper: Arc<dyn HelperApi>, access: Access) -> anyhow::Result<State> {
+        let ledger = Ledger::new(self.confinement.clone());
+        let open = |rules| Folder::open(rules, access, ledger.clone());
+        let folder = self.folder.clone().map(open).transpose()?;
+        let hooks = Hooks::new(self.routes.clone(), access, ledger.clone());
+        let reach = Reach { folder, hooks, endpoints: self.endpoints.clone() };
+        Ok(State::new(ledger, helper, reach))
+    }
+}
+
+impl Prepared {
+    pub(crate) fn new(
+        sandbox: Sandbox,
+        source: &Source,
+        confinement: Confinement,
+    ) -> anyhow::Result<Self> {
+        let (confined, linked) = Confined::new(sandbox, source, confinement, wit::AdapterPre::new)?;
+        Ok(Prepared { confined, linked })
     }
 
     /// The interfaces that the component imports, such as `wasi:clocks/wall-clock@0.2.6`.
@@ -60,7 +100,7 @@ impl Prepared {
 
     /// The component's digest, as `sha256` pins it.
     pub fn sha256(&self) -> String {
-        self.wasm.sha256()
+        self.confined.wasm.sha256()
     }
 }
 
@@ -70,12 +110,8 @@ impl Launcher for Prepared {
         helper: Arc<dyn HelperApi>,
         access: Access,
     ) -> anyhow::Result<Box<dyn Adapter>> {
-        let ledger = Ledger::new(self.confinement.clone());
-        let open = |rules| Folder::open(rules, access, ledger.clone());
-        let folder = self.folder.clone().map(open).transpose()?;
-        let hooks = Hooks::new(self.routes.clone(), access, ledger.clone());
-        let reach = Reach { folder, hooks, endpoints: self.endpoints.clone() };
-        let state = State::new(ledger, helper, reach);
-        Ok(Box::new(Instance::start(self.sandbox.clone(), &self.linked, state)?))
+        let state = self.confined.state(helper, access)?;
+        let instantiate = async |store: &mut _| self.linked.instantiate_async(store).await;
+        Ok(Box::new(Instance::start(self.confined.sandbox.clone(), state, instantiate)?))
     }
 }

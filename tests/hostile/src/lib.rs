@@ -11,6 +11,7 @@
 
 mod act;
 mod files;
+mod hooks;
 mod lie;
 mod network;
 

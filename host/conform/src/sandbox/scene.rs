@@ -146,6 +146,10 @@ impl Scene {
     }
 
     pub fn prepare(&self) -> Result<Prepared> {
+        self.sandbox.prepare(&self.source, self.confinement()?)
+    }
+
+    pub fn confinement(&self) -> Result<Confinement> {
         let System { allow, limits, params, .. } = self.system()?;
         let lookups = self.lookups.clone();
         let resolver = move |name: &str| {
@@ -153,7 +157,7 @@ impl Scene {
             Ok(vec![Ipv4Addr::LOCALHOST.into()])
         };
         let password = params.get("password").and_then(|password| password.as_str());
-        let confinement = Confinement {
+        Ok(Confinement {
             system: SYSTEM.into(),
             base: self.path(""),
             grants: allow,
@@ -162,8 +166,8 @@ impl Scene {
             revealed: password.map(str::to_owned).into_iter().collect(),
             tokens: Some(Arc::new(SqliteTokens::new(self.path(DATABASE)))),
             resolver: Some(Arc::new(resolver)),
-        };
-        self.sandbox.prepare(&self.source, confinement)
+            ..Confinement::default()
+        })
     }
 
     pub fn parameters(&self) -> Result<BTreeMap<String, Vec<ParameterValue>>> {

@@ -3,6 +3,7 @@
 //! A wrong shape stops the instance. A value that is merely misspelt, such as a date, is left to
 //! the sync core, where it fails one record.
 
+pub(crate) mod items;
 pub(crate) mod metadata;
 #[cfg(test)]
 mod oracle;

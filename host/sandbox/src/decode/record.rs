@@ -120,7 +120,7 @@ pub(crate) fn children(all: Vec<Vec<types::ChildField>>) -> Checked<Vec<Child>> 
     })
 }
 
-fn scalar(scalar: types::Scalar) -> Checked<Scalar> {
+pub(crate) fn scalar(scalar: types::Scalar) -> Checked<Scalar> {
     use types::Scalar as Wit;
     let (kind, value) = match scalar {
         Wit::Null => (Kind::Text, Value::Null),

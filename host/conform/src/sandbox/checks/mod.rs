@@ -6,6 +6,7 @@ mod credentials;
 mod data;
 mod denials;
 mod files;
+mod hooks;
 mod limits;
 mod oauth;
 mod requests;
@@ -17,16 +18,19 @@ use super::scene::Scene;
 type Check = fn(&mut Scene) -> anyhow::Result<String>;
 type Checks = &'static [(&'static str, Check)];
 
-const GROUPS: [(&str, Checks); 10] = [
+const GROUPS: [(&str, Checks); 13] = [
     ("reach", files::CHECKS),
     ("reach", requests::CHECKS),
     ("reach", connections::CHECKS),
+    ("reach", hooks::REACH),
     ("credentials", credentials::CHECKS),
     ("credentials", oauth::CHECKS),
     ("data", data::CHECKS),
     ("limits", limits::CHECKS),
     ("limits", traffic::CHECKS),
+    ("limits", hooks::LIMITS),
     ("answers", answers::CHECKS),
+    ("answers", hooks::ANSWERS),
     ("denials", denials::CHECKS),
 ];
 
