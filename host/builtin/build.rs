@@ -14,6 +14,7 @@ type Guest = (&'static str, &'static str);
 
 const SHIPPED: &[Guest] = &[
     ("esa-adapter-csv", "adapters/csv"),
+    ("esa-adapter-ldap", "adapters/ldap"),
     ("esa-adapter-sample", "adapters/sample"),
     ("esa-hostile", "tests/hostile"),
 ];

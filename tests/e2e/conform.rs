@@ -15,9 +15,11 @@ fn with_status(ran: &Ran, status: &str) -> Vec<String> {
 }
 
 #[test]
-fn every_builtin_adapter_conforms_with_no_configuration_and_leaves_no_file() {
+fn every_builtin_adapter_of_files_conforms_with_no_configuration_and_leaves_no_file() {
     let project = Project::empty();
-    for adapter in esa_builtin::ADAPTERS {
+    // These are checked against their servers, in `adapters`.
+    let remote = ["carddav", "github", "ldap", "postgres", "rest"];
+    for adapter in esa_builtin::ADAPTERS.iter().filter(|adapter| !remote.contains(&adapter.name)) {
         let ran = project.esa(&format!("conform {} --write --json", adapter.name)).exits(0);
         assert!(with_status(&ran, "passed").contains(&"adapter/nothing-is-left-behind".into()));
     }

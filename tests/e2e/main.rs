@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary, real components and real databases, in temporary folders.
 
+mod adapters;
 mod commands;
 mod conform;
 #[cfg(unix)]

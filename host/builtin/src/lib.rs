@@ -20,6 +20,11 @@ pub static ADAPTERS: &[Builtin] = &[
         wasm: component!("esa_adapter_csv"),
     },
     Builtin {
+        name: "ldap",
+        summary: "People, groups and other entries of an LDAP directory",
+        wasm: component!("esa_adapter_ldap"),
+    },
+    Builtin {
         name: "sample",
         summary: "Contacts and cases kept in a folder, to try esa and to learn from",
         wasm: component!("esa_adapter_sample"),

@@ -3,6 +3,7 @@
 mod client;
 mod process;
 mod server;
+pub mod slapd;
 
 use std::io::Write;
 use std::sync::OnceLock;
@@ -10,15 +11,20 @@ use std::sync::OnceLock;
 pub use client::Client;
 pub use server::{Database, Durability, PASSWORD, Server};
 
+/// What was found. If a peer is missing it says so and gives none, or in CI fails.
+fn unless_skipped<T>(peer: &str, found: anyhow::Result<T>) -> Option<T> {
+    if let Err(missing) = &found {
+        assert!(std::env::var_os("CI").is_none(), "{missing}");
+        // Not `eprintln`, which a passing test would swallow.
+        let _ = writeln!(std::io::stderr(), "SKIPPED the tests on {peer}: {missing}");
+    }
+    found.ok()
+}
+
 /// A server of the caller's own. Without PostgreSQL and PgBouncer it says so and gives none, or in CI
 /// fails.
 pub fn own() -> Option<Server> {
-    if let Err(missing) = process::programs() {
-        assert!(std::env::var_os("CI").is_none(), "{missing}");
-        // Not `eprintln`, which a passing test would swallow.
-        let _ = writeln!(std::io::stderr(), "SKIPPED the tests on PostgreSQL: {missing}");
-        return None;
-    }
+    unless_skipped("PostgreSQL", process::programs())?;
     Some(Server::start(Durability::UntilPowerFails).expect("cannot start PostgreSQL"))
 }
 

@@ -1,15 +1,34 @@
 //! Finds the servers' programs, and runs them so that they cannot outlive us.
 
 use std::fs::{self, File};
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
 /// PostgreSQL and PgBouncer refuse to run as root.
 const NOBODY: u32 = 65_534;
+
+const AUTHORITY: &str = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
+    -subj /CN=authority -keyout root.key -out root.crt";
+const CERTIFICATE: &str = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
+    -subj /CN=localhost -CA root.crt -CAkey root.key -addext basicConstraints=CA:FALSE \
+    -addext subjectAltName=DNS:localhost -keyout data/server.key -out data/server.crt";
+
+/// Ports on loopback that nothing listens on just now.
+pub fn free_ports<const N: usize>() -> Result<[u16; N]> {
+    let (mut ports, mut listeners) = ([0; N], Vec::new());
+    for port in &mut ports {
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        *port = listener.local_addr()?.port();
+        listeners.push(listener);
+    }
+    Ok(ports)
+}
 
 /// The folder of PostgreSQL's programs, and PgBouncer.
 pub fn programs() -> Result<(PathBuf, PathBuf)> {
@@ -58,6 +77,24 @@ impl Home {
     pub fn run(&self, program: impl AsRef<Path>, arguments: &str) -> Result<()> {
         let output = self.command(program).args(arguments.split_whitespace()).output()?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        Ok(())
+    }
+
+    /// Makes `data/server.key` and `data/server.crt` for `localhost`, signed by `root.crt`.
+    pub fn certify(&self) -> Result<()> {
+        self.run("openssl", AUTHORITY)?;
+        self.run("openssl", CERTIFICATE)
+    }
+
+    /// Waits until a server accepts connections, or fails with its log.
+    pub fn await_port(&self, port: u16) -> Result<()> {
+        let started = Instant::now();
+        while let Err(error) = TcpStream::connect(("127.0.0.1", port)) {
+            if started.elapsed() > Duration::from_secs(120) {
+                return Err(error).context(fs::read_to_string(self.path().join("log"))?);
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
         Ok(())
     }
 

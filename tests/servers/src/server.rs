@@ -15,12 +15,6 @@ use crate::process::{Home, Running, programs};
 /// Of the roles `esa`, which owns each database, and `app`, which has no rights. Neither is a superuser.
 pub const PASSWORD: &str = "tide-pool-42";
 
-const AUTHORITY: &str = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
-    -subj /CN=authority -keyout root.key -out root.crt";
-const CERTIFICATE: &str = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
-    -subj /CN=localhost -CA root.crt -CAkey root.key -addext basicConstraints=CA:FALSE \
-    -addext subjectAltName=DNS:localhost -keyout data/server.key -out data/server.crt";
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Durability {
     /// PostgreSQL's defaults.
@@ -73,8 +67,7 @@ impl Server {
         let options =
             "-D data -U admin --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync";
         home.run(folder.join("initdb"), options)?;
-        home.run("openssl", AUTHORITY)?;
-        home.run("openssl", CERTIFICATE)?;
+        home.certify()?;
         // Tests also get a zone and a date style that nothing may depend on.
         let for_tests =
             "fsync = off\nmax_connections = 200\nTimeZone = 'Asia/Kolkata'\nDateStyle = 'German'";

@@ -1,6 +1,7 @@
 //! `esa init`: asks an adapter what it needs and offers, and writes a system into the configuration.
 
 mod csv_key;
+mod network;
 mod prompt;
 mod text;
 
@@ -44,6 +45,8 @@ pub struct Args {
     /// Narrow the folder to these files; may be repeated
     #[arg(long, value_name = "PATTERN")]
     files: Vec<String>,
+    #[command(flatten)]
+    network: network::Server,
     /// Set one of the adapter's parameters; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     param: Vec<String>,
@@ -139,6 +142,7 @@ fn propose(project: &Project, args: &Args) -> Result<(System, Vec<Parameter>, Ve
     };
     system.allow = grants(project, args, &prompt, direction)?;
     set_parameters(&mut system, &parameters, args, &prompt)?;
+    network::grant(&mut system, &args.network, &prompt, direction)?;
 
     let all =
         survey::with_system(&project.ready(&system)?.job(&*store), Access::ReadOnly, |survey| {

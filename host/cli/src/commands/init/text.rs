@@ -51,6 +51,8 @@ pub fn system(system: &System, parameters: &[Parameter], proposals: &[Proposal])
             .iter()
             .map(|dir| format!("allow.dir = {dir}  # all that the adapter can reach")),
     );
+    lines.extend(system.allow.http.iter().map(|grant| format!("allow.http = [{grant}]")));
+    lines.extend(system.allow.tcp.iter().map(|grant| format!("allow.tcp = [{grant}]")));
     for Parameter { name, hint, kind, default, .. } in parameters {
         let unset = match (default.as_slice(), kind) {
             ([only], _) => value(&json!(only)),

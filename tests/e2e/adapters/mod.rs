@@ -1,0 +1,4 @@
+//! The built-in adapters, each against its real peer.
+
+mod ldap;
+mod ldap_relay;
