@@ -16,6 +16,7 @@ const SHIPPED: &[Guest] = &[
     ("esa-adapter-csv", "adapters/csv"),
     ("esa-adapter-ldap", "adapters/ldap"),
     ("esa-adapter-sample", "adapters/sample"),
+    ("esa-adapter-xlsx", "adapters/xlsx"),
     ("esa-hostile", "tests/hostile"),
 ];
 
@@ -39,6 +40,7 @@ fn build_all() -> Result<()> {
     for shared in ["Cargo.toml", "Cargo.lock", "wit", "guest-sdk/Cargo.toml", "guest-sdk/src"] {
         watch(&root.join(shared));
     }
+    watch(&root.join("adapters/files"));
     println!("cargo::rerun-if-env-changed=ESA_GUEST_TARGET_DIR");
     let sysroot = sysroot()?;
     ensure_target(&sysroot)?;

@@ -1,28 +1,18 @@
-//! Reads a file as blocks of whole rows, each known both as text and as the bytes that it came from.
+//! A block of whole rows, known both as text and as the bytes that it came from.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
+use esa_adapter_files::lines::Place;
+use esa_adapter_files::{File, Outcome};
+
 use crate::cell;
 use crate::charset::Charset;
-use crate::source::{BLOCK, Digest, Source};
 use crate::split::{Dialect, Row, Rows};
-use crate::trouble::Outcome;
-
-/// The most bytes that a row may take, with its line end.
-pub const MAX_ROW: usize = 8 << 20;
-
-/// The start of a row in its file.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Place {
-    pub offset: u64,
-    /// Counted from 1.
-    pub line: u64,
-}
 
 /// How a file's bytes spell rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Format {
+pub struct Spelling {
     pub charset: Charset,
     pub dialect: Dialect,
 }
@@ -41,20 +31,20 @@ impl<'a> Block<'a> {
     /// Splits whole lines that begin with a row. Unless they are the last, a row that goes on
     /// behind them is left out.
     pub fn parse(
-        source: &Source,
-        format: Format,
+        file: &File,
+        spelling: Spelling,
         start: Place,
         bytes: &'a [u8],
         is_last: bool,
     ) -> Outcome<Block<'a>> {
-        let Format { charset, dialect } = format;
+        let Spelling { charset, dialect } = spelling;
         let text = charset.decode(bytes).ok_or_else(|| {
-            source.file.invalid(format!(
+            file.invalid(format!(
                 "line {} is not {} text. Set {} to the file's encoding, such as \"windows-1252\" \
                  for a file from Excel in Western Europe or America, or save it as UTF-8",
                 start.line + charset.sound_lines(bytes),
                 charset.name(),
-                source.file.setting("encoding"),
+                file.setting("encoding"),
             ))
         })?;
         let rows = Rows::split(&text, dialect, is_last);
@@ -129,62 +119,5 @@ impl<'a> Block<'a> {
 
     pub fn values(&self, row: &Row) -> impl Iterator<Item = Cow<'_, str>> {
         (0..row.width()).map(move |column| self.value(row, column))
-    }
-}
-
-/// Goes through a file's rows once, and hashes what it passes.
-pub struct Scanner {
-    format: Format,
-    /// Covers all bytes before the next row.
-    pub digest: Digest,
-    line: u64,
-    buffer: Vec<u8>,
-}
-
-impl Scanner {
-    /// Starts at the row on `line`, which is behind the bytes that `digest` has seen.
-    pub fn new(format: Format, digest: Digest, line: u64) -> Scanner {
-        Scanner { format, digest, line, buffer: Vec::new() }
-    }
-
-    pub fn is_done(&self, source: &Source) -> bool {
-        self.digest.length >= source.stamp.size
-    }
-
-    /// Shows the next rows, one at least. They are passed if `take` answers true, as this then does.
-    pub fn next(&mut self, source: &Source, take: impl FnOnce(&Block) -> bool) -> Outcome<bool> {
-        let start = Place { offset: self.digest.length, line: self.line };
-        let mut size = BLOCK;
-        loop {
-            let length = source.available(start.offset, size);
-            if self.buffer.len() < length {
-                self.buffer.resize(length, 0);
-            }
-            source.read_at(start.offset, &mut self.buffer[..length])?;
-            source.check_stamp()?;
-            let is_last = start.offset + length as u64 == source.stamp.size;
-            let bytes = &self.buffer[..length];
-            let whole = if is_last { length } else { self.format.charset.whole_lines(bytes) };
-            let block = Block::parse(source, self.format, start, &bytes[..whole], is_last)?;
-            let count = block.rows.list.len();
-            if count > 0 {
-                let is_taken = take(&block);
-                if is_taken {
-                    self.digest.add(block.bytes_of(0..count));
-                    self.line = block.place(count).line;
-                }
-                return Ok(is_taken);
-            }
-            if size > MAX_ROW {
-                return Err(source.file.invalid(format!(
-                    "line {} starts a row of more than {} MiB, which is the limit. Look there for \
-                     a quote that is never closed",
-                    start.line,
-                    MAX_ROW >> 20,
-                )));
-            }
-            // The bytes beyond the limit tell a final CR from the start of a CRLF.
-            size = (size * 2).min(MAX_ROW) + 2;
-        }
     }
 }

@@ -2,37 +2,39 @@
 
 use std::cmp::Reverse;
 
-use crate::block::{Block, Format, Place};
+use esa_adapter_files::lines::Place;
+use esa_adapter_files::names::fold;
+use esa_adapter_files::{Columns, File, Outcome};
+
+use crate::block::{Block, Spelling};
 use crate::charset::Charset;
-use crate::settings::{self, fold};
-use crate::source::Source;
+use crate::settings::{self, Settings};
 use crate::split::{Dialect, Quotes, Row};
-use crate::trouble::Outcome;
 
 /// How many rows that are not empty are looked at.
 const SAMPLE: usize = 100;
 
 /// Finds the header in the file's first lines. It gives their rows, and the header's index.
 pub fn find<'a>(
-    source: &Source,
+    file: &File,
+    settings: &Settings,
     charset: Charset,
     start: Place,
     bytes: &'a [u8],
     is_last: bool,
 ) -> Outcome<Option<(Block<'a>, usize)>> {
     let parse = |delimiter, padded| {
-        let format = Format { charset, dialect: Dialect { delimiter, padded } };
-        Block::parse(source, format, start, bytes, is_last)
+        let spelling = Spelling { charset, dialect: Dialect { delimiter, padded } };
+        Block::parse(file, spelling, start, bytes, is_last)
     };
-    let file = &source.file;
     let usual = if file.name.to_lowercase().ends_with(".tsv") { b"\t,;|" } else { b",;\t|" };
     let hint = announced(&parse(usual[0], false)?);
-    let delimiters = file.settings.delimiter.or(hint).map_or(usual.to_vec(), |given| vec![given]);
+    let delimiters = settings.delimiter.or(hint).map_or(usual.to_vec(), |given| vec![given]);
 
     let mut best: Option<(Fit, u8, usize)> = None;
     for delimiter in delimiters {
         let block = parse(delimiter, delimiter != b' ')?;
-        if let Some((fit, index)) = best_row(source, &block, usize::from(hint.is_some()))
+        if let Some((fit, index)) = best_row(file, settings, &block, usize::from(hint.is_some()))
             && best.is_none_or(|(best, ..)| fit > best)
         {
             best = Some((fit, delimiter, index));
@@ -48,6 +50,29 @@ pub fn find<'a>(
     let block = parse(delimiter, false)?;
     let index = block.rows.list.iter().position(|row| row.line == header.line);
     Ok(index.map(|index| (block, index)))
+}
+
+/// The columns that a header names.
+pub fn columns(file: &File, block: &Block, header: &Row) -> Outcome<Columns> {
+    let line = block.line(header);
+    if block.content(header).contains('\0') {
+        return Err(file.invalid(format!(
+            "line {line} holds NUL bytes, as UTF-16 without a byte-order mark does. Set {} to \
+             \"utf-16le\" or \"utf-16be\", or save the file as UTF-8",
+            file.setting("encoding"),
+        )));
+    }
+    if header.quotes != Quotes::Sound {
+        return Err(file.invalid(format!(
+            "line {line} is taken for the header, and its quotes do not pair up. Mend them, or set {}",
+            file.setting("delimiter"),
+        )));
+    }
+    let advice = format!(
+        ". If line {line} is not the header or is split wrongly, set params.header_line or \
+         params.delimiter"
+    );
+    Columns::of_header(file, block.values(header), line, &advice)
 }
 
 /// The delimiter of a first line such as `sep=;`, which Excel reads.
@@ -76,8 +101,12 @@ struct Fit {
     line: Reverse<u32>,
 }
 
-fn best_row(source: &Source, block: &Block, skipped: usize) -> Option<(Fit, usize)> {
-    let settings = &source.file.settings;
+fn best_row(
+    file: &File,
+    settings: &Settings,
+    block: &Block,
+    skipped: usize,
+) -> Option<(Fit, usize)> {
     let count_filled = |row| block.values(row).filter(|value| !value.trim().is_empty()).count();
     let from = settings.header_line.map_or(1, |line| u64::from(line.get()));
     let sample: Vec<(usize, &Row, usize)> = (block.rows.list.iter().enumerate().skip(skipped))
@@ -103,8 +132,7 @@ fn best_row(source: &Source, block: &Block, skipped: usize) -> Option<(Fit, usiz
         }
         fullest = filled;
         let names: Vec<String> = block.values(row).map(|name| fold(&name)).collect();
-        let has_key =
-            row.quotes == Quotes::Sound && settings.key.iter().all(|key| names.contains(key));
+        let has_key = row.quotes == Quotes::Sound && file.key.iter().all(|key| names.contains(key));
         let is_usual = usual > 1 && row.width() == usual;
         let fit = Fit { has_key, is_usual, names: filled, line: Reverse(row.line) };
         // Among the rows of one reading, the first that will do is the header.

@@ -29,6 +29,11 @@ pub static ADAPTERS: &[Builtin] = &[
         summary: "Contacts and cases kept in a folder, to try esa and to learn from",
         wasm: component!("esa_adapter_sample"),
     },
+    Builtin {
+        name: "xlsx",
+        summary: "A folder of Excel workbooks, one structure for each sheet",
+        wasm: component!("esa_adapter_xlsx"),
+    },
 ];
 
 /// Misbehaves as it is told to, for `esa conform --sandbox`. Its source is in `tests/hostile`.

@@ -2,3 +2,4 @@
 
 mod ldap;
 mod ldap_relay;
+mod xlsx;

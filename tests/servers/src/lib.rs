@@ -1,6 +1,7 @@
 //! Real database servers for tests and benchmarks, in temporary folders and on loopback.
 
 mod client;
+mod openpyxl;
 mod process;
 mod server;
 pub mod slapd;
@@ -9,6 +10,7 @@ use std::io::Write;
 use std::sync::OnceLock;
 
 pub use client::Client;
+pub use openpyxl::Openpyxl;
 pub use server::{Database, Durability, PASSWORD, Server};
 
 /// What was found. If a peer is missing it says so and gives none, or in CI fails.
@@ -32,4 +34,9 @@ pub fn own() -> Option<Server> {
 pub fn database() -> Option<Database> {
     static SHARED: OnceLock<Option<Server>> = OnceLock::new();
     Some(SHARED.get_or_init(own).as_ref()?.database().expect("cannot create a database"))
+}
+
+/// Python with openpyxl. Without it this says so and gives none, or in CI fails.
+pub fn openpyxl() -> Option<Openpyxl> {
+    unless_skipped("workbooks", Openpyxl::find())
 }

@@ -2,8 +2,9 @@
 
 use esa_sdk::Scope;
 
+use esa_adapter_files::MAX_ROW;
+
 use super::*;
-use crate::block::MAX_ROW;
 
 #[test]
 fn every_saved_form_gives_the_clean_files_records() {

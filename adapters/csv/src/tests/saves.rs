@@ -1,10 +1,10 @@
 //! Someone saves the file between two runs, or during one.
 
+use esa_adapter_files::{File, Lister};
 use esa_sdk::{Listing, PageBuilder, Pager, Scope};
 
 use super::*;
-use crate::folder::CsvFile;
-use crate::listing::Lister;
+use crate::layout::Layout;
 
 #[test]
 fn a_checkpoint_holds_for_the_same_bytes_and_parameters_alone() {
@@ -32,7 +32,9 @@ fn a_listing_that_a_save_overtakes_is_not_complete() {
     for save in saves {
         let mut folder = Folder::with(long_file(40_000));
         let (query, cycle) = (folder.query().unwrap(), folder.csv.cycle.clone());
-        let mut lister = Lister::open(&CsvFile::find(T).unwrap(), &query, cycle.clone()).unwrap();
+        let mut lister =
+            Lister::<Layout>::open(&File::find::<Layout>(T).unwrap(), &query, cycle.clone())
+                .unwrap();
         let mut pages = 0;
         let listed = testing::drain(Listing::paged(move |page: &mut PageBuilder| {
             pages += 1;

@@ -1,7 +1,8 @@
 //! What a rewrite changes, and what it keeps.
 
+use esa_adapter_files::MAX_ROW;
+
 use super::*;
-use crate::block::MAX_ROW;
 
 /// Sets `b` of record 1, deletes record 2, and creates record 9.
 fn edit(folder: &mut Folder) -> Vec<u8> {

@@ -11,6 +11,7 @@ mod rig;
 mod seeds;
 mod session;
 mod shape;
+mod workbook;
 mod writing;
 
 use std::collections::BTreeMap;

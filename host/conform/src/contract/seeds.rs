@@ -20,6 +20,7 @@ pub fn seed(adapter: &str, folder: &Path) -> io::Result<BTreeMap<String, Vec<Par
             fs::write(folder.join("cases.json"), Value::from_iter((1..=7).map(case)).to_string())?;
             parameters.insert("page_size".to_owned(), vec![ParameterValue::Int(5)]);
         }
+        "xlsx" => fs::write(folder.join("book.xlsx"), workbook()?)?,
         _ => {}
     }
     Ok(parameters)
@@ -32,6 +33,15 @@ fn people() -> String {
         _ => format!("{id},Person {id},,\n"),
     };
     "id,name,email,note\n".to_owned() + &(1..=1000).map(row).collect::<String>()
+}
+
+fn workbook() -> io::Result<Vec<u8>> {
+    let row = |id: usize| {
+        let note = "A long note. ".repeat(id % 2 * 200);
+        vec![id.to_string(), format!("Person {id}"), note]
+    };
+    let header = ["id", "name", "note"].map(String::from).to_vec();
+    super::workbook::of_rows("people", [header].into_iter().chain((1..=600).map(row)))
 }
 
 fn contact(id: u32) -> Value {

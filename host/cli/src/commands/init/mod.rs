@@ -1,6 +1,6 @@
 //! `esa init`: asks an adapter what it needs and offers, and writes a system into the configuration.
 
-mod csv_key;
+mod file_key;
 mod network;
 mod prompt;
 mod text;
@@ -39,7 +39,7 @@ pub struct Args {
     /// The system's name [default: the adapter's]
     #[arg(long)]
     name: Option<String>,
-    /// The folder to grant, relative to the configuration [default for csv: its own folder]
+    /// The folder to grant, relative to the configuration [default for files: its own folder]
     #[arg(long, value_name = "PATH")]
     dir: Option<PathBuf>,
     /// Narrow the folder to these files; may be repeated
@@ -168,8 +168,8 @@ fn propose(project: &Project, args: &Args) -> Result<(System, Vec<Parameter>, Ve
         }
         let mut attempt = mapping(project, &system, &*store, structure, &table, direction);
         if let Some(columns) =
-            attempt.as_ref().err().and_then(|error| csv_key::candidates(&system, error))
-            && csv_key::choose(project, &mut system, &*store, structure, columns, &prompt)?
+            attempt.as_ref().err().and_then(|error| file_key::candidates(&system, error))
+            && file_key::choose(project, &mut system, &*store, structure, columns, &prompt)?
         {
             attempt = mapping(project, &system, &*store, structure, &table, direction);
         }
@@ -206,6 +206,9 @@ fn grants(project: &Project, args: &Args, prompt: &Prompt, direction: Direction)
     // A stranger's adapter gets no folder unless it is given one.
     let (usual_folder, usual_files): (_, &[&str]) = match args.adapter.as_str() {
         "csv" => (".", &["*.csv", "*.tsv"]),
+        "jsonl" => (".", &["*.jsonl", "*.ndjson"]),
+        // The old formats are seen so that they can be named, and the last is LibreOffice's lock.
+        "xlsx" => (".", &["*.xlsx", "*.xlsm", "*.xls", "*.xlsb", ".~lock.*"]),
         "sample" => ("data", &[]),
         _ => ("", &[]),
     };
