@@ -1,6 +1,7 @@
 //! Times esa beside its peers, in one run and on the same files, and verifies every result.
 
 mod contender;
+mod own_tables;
 mod people;
 mod postgres;
 
@@ -66,7 +67,7 @@ pub fn run(options: &[&str]) -> Result<()> {
     }
     let esa = esa.map_or_else(tools::build_release, Ok)?;
     let installed = Peers::new(tools::target()?.join("peers"))?;
-    let mut contenders = vec![Contender::Esa(esa)];
+    let mut contenders = vec![Contender::Esa(esa.clone())];
     for name in peers.split(',').filter(|name| *name != "none") {
         contenders.push(installed.get(name)?);
     }
@@ -95,6 +96,7 @@ pub fn run(options: &[&str]) -> Result<()> {
         let costs = postgres::measure(&contenders, &sources, runs, folder.path(), &installed)?;
         title("PostgreSQL, less the server's CPU and memory");
         print_table(&contenders, &postgres::WORK, &costs);
+        own_tables::report(&esa, &sources[Source::Whole as usize], runs, folder.path())?;
     }
     Ok(())
 }

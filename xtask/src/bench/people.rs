@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use rusqlite::Connection;
 
-const COLUMNS: &str =
+pub const COLUMNS: &str =
     "id,first_name,last_name,email,company,city,balance,visits,active,notes,updated_at";
 const NAMES: [&str; 10] =
     ["Alder", "Björk", "Cèdre", "Dahlia", "Érable", "Fern", "Ginkgo", "Hazel", "Ipê", "O'Hia"];
@@ -20,7 +20,7 @@ const WORDS: [&str; 12] = [
 
 pub struct People {
     pub path: PathBuf,
-    count: u64,
+    pub count: u64,
     /// Every so many records has a later edit; none if zero.
     changed_every: u64,
 }
