@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use crate::change::{Change, LoadBatch, Outcome};
 use crate::link::{Key, Link, LinkNo, Row, Side};
+use crate::mapping::Mapping;
 use crate::notes::Reversal;
 use crate::record::Micros;
 use crate::reference::References;
@@ -37,6 +38,11 @@ pub trait Store: Send + Sync {
 
     fn table(&self, name: &str) -> Result<Option<TableInfo>>;
     fn mappings(&self) -> Result<Vec<StoredMapping>>;
+
+    /// Fails if the database would deny a run of this mapping something, and says what.
+    fn check_rights(&self, _: &Layout, _: &Mapping) -> Result<()> {
+        Ok(())
+    }
 
     /// Readies a mapping: creates what is missing of its table, bookkeeping and triggers, and saves
     /// `state`. If changes may have been missed, every row is queued. Without a lease the database
@@ -138,7 +144,7 @@ pub trait Links: Send + Sync {
     fn by_id(&self, ids: &[&str]) -> Result<Vec<Option<Link>>>;
     fn by_key(&self, keys: &[&Key]) -> Result<Vec<Option<Link>>>;
 
-    /// Numbers and digests of the links with a living record, in order.
+    /// Numbers and digests of the links with a living record, in order. Only an empty page is the last.
     fn digests(&self, after: LinkNo, limit: usize) -> Result<Vec<(LinkNo, Option<u64>)>>;
     /// IDs of living records, in the order of their bytes.
     fn ids(&self, after: Option<&str>, limit: usize) -> Result<Vec<String>>;
@@ -157,6 +163,11 @@ pub trait Links: Send + Sync {
 
 /// One mapping's table, with its links and queue.
 pub trait Mapped: Links {
+    /// How many changes are best applied at once.
+    fn batch_size(&self) -> usize {
+        500
+    }
+
     /// Rows by key. It stops early, after one at least, when they weigh more than `budget`.
     fn rows(&self, keys: &[&Key], budget: usize) -> Result<Vec<Option<Row>>>;
     fn has_rows(&self) -> Result<bool>;

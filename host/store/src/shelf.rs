@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use esa_model::store::{Position, Shelf};
 use rusqlite::{Connection, OptionalExtension};
 
-const FULL: &str = "cannot write a temporary file; TMPDIR says where they go";
+pub const FULL: &str = "cannot write a temporary file; TMPDIR says where they go";
 
 pub struct TempShelf(Connection);
 

@@ -65,6 +65,9 @@ impl Cycle<'_> {
         let offers = self.offers(session)?;
         for (table, mapping, offer) in &offers {
             let rules = self.bind(table, mapping, offer)?.rules;
+            if self.writing.is_some() {
+                self.job.store.check_rights(&rules.layout, mapping)?;
+            }
             session.helper.map(&rules, self.job.store.links(None, session.name, table)?);
         }
         let mut outcomes = Vec::new();

@@ -97,6 +97,7 @@ impl Survey<'_, '_> {
         let mut checked = Vec::new();
         for (table, mapping, offer) in cycle.offers(self.session)? {
             let rules = cycle.bind(table, mapping, &offer)?.rules;
+            self.job.store.check_rights(&rules.layout, mapping)?;
             let columns = rules.pairs.iter().map(|pair| CheckedColumn {
                 column: pair.column.name.clone(),
                 field: pair.field.name.clone(),

@@ -34,10 +34,11 @@ fn looking_and_dry_runs_need_no_right_to_write() {
     let Some(project) = project("", "deletes = \"propagate\"", "id\n1\n2\n") else { return };
     let url = &project.postgres.as_ref().unwrap().url;
     let look = |url: &str| {
-        ["check", "status", "runs", "failures", "sync --dry-run"]
+        ["status", "runs", "failures", "sync --dry-run"]
             .map(|command| run(project.command(command).env("DATABASE_URL", url)).exits(0))
     };
     look(url);
+    run(project.command("check").env("DATABASE_URL", url)).exits(0);
     assert_eq!(
         project.rows("SELECT tablename FROM pg_tables WHERE schemaname = 'public'"),
         [""; 0]

@@ -17,7 +17,7 @@ use super::row_writes::{self, Written};
 use super::rows::RowTable;
 use super::stale::{self, Locked};
 use super::wire::Conn;
-use super::{echoes, history, moves};
+use super::{capture, catalog, echoes, history, moves};
 use crate::baselines;
 
 /// How long a batch waits for rows that the application has locked, before it goes on without them.
@@ -26,27 +26,44 @@ const PATIENCE: Duration = Duration::from_millis(500);
 /// might end the application's transaction for it.
 const NEVER_WAIT: &str = "SET LOCAL lock_timeout = '10ms'";
 
+/// When the table's deferrable constraints are checked.
+#[derive(Clone, Copy, PartialEq)]
+enum Checks {
+    AsDeclared,
+    EachStatement,
+}
+
 pub fn apply(
     links: &LinkTable,
     rows: &RowTable,
     run: RunId,
     changes: &[&Change],
 ) -> Result<Vec<Outcome>> {
-    let started = Instant::now();
-    let result = links.write(|conn, tables| {
-        let locked = if started.elapsed() < PATIENCE { Locked::Retry } else { Locked::IsStale };
-        Batch { conn, tables, rows }.apply(run, changes, locked)
-    });
-    // A deferred constraint takes the whole transaction with it, and does not say whose fault it was.
-    let why = match result {
-        Ok(outcomes) => return Ok(outcomes),
-        Err(error) => Failure::into_refusal(error)?,
+    let attempt = |checks| {
+        let started = Instant::now();
+        let result = links.write(|conn, tables| {
+            let locked = if started.elapsed() < PATIENCE { Locked::Retry } else { Locked::IsStale };
+            if checks == Checks::EachStatement {
+                catalog::check_at_once(conn, &rows.table)?;
+            }
+            Batch { conn, tables, rows }.apply(run, changes, locked)
+        });
+        result.map(Ok).or_else(|error| Failure::into_refusal(error).map(Err))
     };
-    if changes.len() <= 1 {
-        return Ok(vec![Outcome::Refused(why); changes.len()]);
+    // A deferred constraint takes the whole transaction with it, and does not say whose fault it was.
+    // Checked early, most do. A trigger is left to its time, and found by halving.
+    let result = match attempt(Checks::AsDeclared)? {
+        Err(_) if changes.len() > 1 => attempt(Checks::EachStatement)?,
+        result => result,
+    };
+    match result {
+        Ok(outcomes) => Ok(outcomes),
+        Err(why) if changes.len() <= 1 => Ok(vec![Outcome::Refused(why); changes.len()]),
+        Err(_) => {
+            let (first, second) = changes.split_at(changes.len() / 2);
+            Ok([apply(links, rows, run, first)?, apply(links, rows, run, second)?].concat())
+        }
     }
-    let (first, second) = changes.split_at(changes.len() / 2);
-    Ok([apply(links, rows, run, first)?, apply(links, rows, run, second)?].concat())
 }
 
 /// A change that is being applied.
@@ -55,7 +72,7 @@ pub struct Step<'a> {
     pub change: &'a Change,
     /// The key that the link has afterwards.
     pub key: Option<Key>,
-    /// The row as it was stored, if it was written.
+    /// The row as it was stored, if it was written. After a plain write, only what that set.
     pub stored: Option<Row>,
     pub baseline: Baseline,
     reversals: Vec<Reversal>,
@@ -112,13 +129,27 @@ impl Batch<'_> {
         self.write_links(&mut steps)?;
         let mut outcomes = vec![Outcome::Stale; changes.len()];
         if !writing.is_empty() {
-            let queue_end = echoes::queue_end(conn, tables)?;
-            let mut written = self.write_rows(writing, &places, &mut outcomes)?;
+            // Such writes need not be captured only to be dropped, nor be read again.
+            let is_plain =
+                !rows.may_alter() && writing.iter().all(|step| rows.is_plain(&step.change.row));
+            let write = || self.write_rows(writing, &places, &mut outcomes);
+            let queue_end = (!is_plain).then(|| echoes::queue_end(conn, tables)).transpose()?;
+            let mut written =
+                if is_plain { capture::unseen(conn, tables, write) } else { write() }?;
             moves::settle(conn, tables)?;
-            self.read_back(&mut written)?;
+            if !is_plain {
+                self.read_back(&mut written)?;
+            }
+            for Step { baseline, change, stored, .. } in &mut written {
+                if let Some(stored) = stored {
+                    baselines::adopt(baseline, &rows.layout.columns, &change.row, stored);
+                }
+            }
             self.write_links(&mut written)?;
             echoes::keep_quiet(conn, rows, &written)?;
-            echoes::drop_own(conn, tables, rows, queue_end, &written)?;
+            if let Some(queue_end) = queue_end {
+                echoes::drop_own(conn, tables, rows, queue_end, &written)?;
+            }
             steps.append(&mut written);
         }
 
@@ -158,7 +189,9 @@ impl Batch<'_> {
         let mut written = Vec::with_capacity(steps.len());
         for (step, result) in steps.into_iter().zip(results) {
             match result {
-                Written::Done(key) => written.push(Step { key, ..step }),
+                Written::Done(key, row) => {
+                    written.push(Step { stored: key.is_some().then_some(row), key, ..step })
+                }
                 Written::Refused(why) => outcomes[step.index] = Outcome::Refused(why),
                 Written::Moved => {}
             }
@@ -166,16 +199,12 @@ impl Batch<'_> {
         Ok(written)
     }
 
-    /// Takes in what types, defaults and triggers made of the values that were written.
+    /// Reads what triggers and cascades made of the rows that were written.
     fn read_back(&self, steps: &mut [Step]) -> Result<()> {
         let keys: Vec<&Key> = steps.iter().flat_map(|step| &step.key).collect();
         let found = self.rows.get(self.conn, &keys)?;
         for (step, found) in steps.iter_mut().filter(|step| step.key.is_some()).zip(found) {
             step.stored = found.map(|found| found.row);
-            if let Some(stored) = &step.stored {
-                let columns = &self.rows.layout.columns;
-                baselines::adopt(&mut step.baseline, columns, &step.change.row, stored);
-            }
         }
         Ok(())
     }

@@ -23,6 +23,9 @@ const EVENTS: [(&str, &str); 4] = [
 /// outlasts the second after which autovacuum gives way.
 pub const BRIEFLY: &str = "SET LOCAL lock_timeout = '1500ms'";
 
+/// A setting that names the mapping whose own writes these are.
+const UNSEEN: &str = "esa.unseen";
+
 fn function(tables: &Tables) -> String {
     format!("{}.esa_capture_{}()", tables.schema, tables.id)
 }
@@ -32,25 +35,33 @@ fn function(tables: &Tables) -> String {
 /// would keep the application from retyping it. They are grouped and not joined, because the plan
 /// that is cached for one row has to serve for a million.
 fn body(tables: &Tables) -> String {
-    let Tables { queue, moves, key, .. } = tables;
+    let Tables { id, queue, moves, key, .. } = tables;
     let (of_row, next) = (key.of_any_type("r"), Tables::next(moves));
     // A subquery is evaluated once for the statement, and only if a row needs it.
     let step = format!("(SELECT {next})");
     let is_deferrable =
         "(SELECT condeferrable FROM pg_constraint WHERE conrelid = TG_RELID AND contype = 'p')";
-    let (names, parts) = (join(&key.0, ", ", |_, column| literal(&column.name)), key.0.len());
+    let has_key = join(&key.0, " AND ", |_, column| {
+        let name = literal(&column.name);
+        format!("EXISTS (SELECT FROM pg_attribute WHERE attrelid = TG_RELID AND attname = {name})")
+    });
     let types = join(&key.0, ", ", |_, column| column.cast.replace(['\n', '\r'], " "));
     let exists = |table: &str| format!("to_regclass({}) IS NOT NULL", literal(table));
     let (has_queue, has_moves) = (exists(queue), exists(moves));
     format!(
         "
+#variable_conflict use_column
 -- Made for a key of: {types}
+DECLARE
+    changed bigint;
 BEGIN
-    IF NOT ({has_queue} AND {has_moves}) THEN
+    IF current_setting('{UNSEEN}', true) = '{id}' AND session_user = current_user AND pg_trigger_depth() = 1
+        OR NOT ({has_queue} AND {has_moves})
+    THEN
         RETURN NULL;
     ELSIF TG_OP = 'TRUNCATE' THEN
         INSERT INTO {moves} (step) VALUES ({step});
-    ELSIF (SELECT count(*) FROM pg_attribute WHERE attrelid = TG_RELID AND attname IN ({names})) < {parts} THEN
+    ELSIF NOT ({has_key}) THEN
         -- A key column was renamed or dropped: have the next run compare everything.
         INSERT INTO {queue} DEFAULT VALUES;
     ELSIF TG_OP = 'DELETE' THEN
@@ -58,6 +69,13 @@ BEGIN
     ELSE
         INSERT INTO {queue} (key) SELECT {of_row} FROM new_rows AS r;
         IF TG_OP = 'UPDATE' THEN
+            -- Most updates change no key, which is quick to see unless they are too large for memory.
+            GET DIAGNOSTICS changed = ROW_COUNT;
+            IF changed <= 250000 THEN
+                IF ARRAY(SELECT {of_row} FROM old_rows AS r) = ARRAY(SELECT {of_row} FROM new_rows AS r) THEN
+                    RETURN NULL;
+                END IF;
+            END IF;
             -- Rows move one by one, and a cascade may move one twice. Under a deferrable key they
             -- move all at once, as they can trade places.
             INSERT INTO {moves} (step, was, becomes)
@@ -72,6 +90,13 @@ BEGIN
 END
 "
     )
+}
+
+/// Runs `work`, whose statements this mapping's triggers ignore. Only esa's own role is heeded.
+pub fn unseen<T>(conn: &Conn, tables: &Tables, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    conn.script(&format!("SET LOCAL {UNSEEN} = '{}'", tables.id))?;
+    let result = work()?;
+    conn.script(&format!("SET LOCAL {UNSEEN} = ''")).map(|()| result)
 }
 
 /// Whether the table has exactly the triggers that it needs. If not, changes may have been missed.

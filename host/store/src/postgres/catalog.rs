@@ -31,7 +31,10 @@ pub struct Table {
     /// For each of `info.columns`.
     pub attributes: Vec<Attribute>,
     pub key: KeyShape,
+    /// Or rules.
     pub has_foreign_triggers: bool,
+    /// A foreign key passes its updates on to other rows.
+    pub has_cascades: bool,
 }
 
 impl Table {
@@ -50,12 +53,13 @@ const TABLE: &str = "
     SELECT c.oid::bigint, format('%I.%I', n.nspname, c.relname), c.relkind = 'r',
            c.relkind = 'p' OR EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent)),
            row_security_active(c.oid),
-           EXISTS (SELECT FROM pg_trigger
+           c.relhasrules OR EXISTS (SELECT FROM pg_trigger
                    WHERE tgrelid = c.oid AND NOT tgisinternal AND tgname !~ '^esa_[0-9]+_'),
            EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND c.oid IN (conrelid, confrelid))
            OR EXISTS (SELECT FROM pg_trigger AS t JOIN pg_proc AS p ON p.oid = tgfoid
                       WHERE NOT tgisinternal AND tgname !~ '^esa_[0-9]+_'
-                        AND strpos(lower(prosrc), lower(c.relname)) > 0)
+                        AND strpos(lower(prosrc), lower(c.relname)) > 0),
+           EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND confupdtype IN ('c', 'n', 'd'))
     FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
     WHERE c.relname::text IN ($2, lower($2)) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
       AND CASE WHEN $1 IS NULL THEN pg_table_is_visible(c.oid)
@@ -134,6 +138,7 @@ pub fn describe(conn: &Conn, name: &str) -> Result<Option<Table>> {
         attributes: Vec::new(),
         key: KeyShape::default(),
         has_foreign_triggers: is(5)?,
+        has_cascades: is(7)?,
     };
     read_columns(conn, &mut table)?;
     Ok(Some(table))
@@ -141,6 +146,17 @@ pub fn describe(conn: &Conn, name: &str) -> Result<Option<Table>> {
 
 pub fn described(conn: &Conn, name: &str) -> Result<Table> {
     describe(conn, name)?.with_context(|| format!("the table `{name}` has gone"))
+}
+
+/// Has the rest of the transaction check the table's deferred keys after each statement.
+pub fn check_at_once(conn: &Conn, table: &Table) -> Result<()> {
+    let sql = "SELECT format('%s.%I', connamespace::regnamespace, conname) FROM pg_constraint
+               WHERE $1::oid IN (conrelid, confrelid) AND condeferred AND contype != 't'
+                 AND has_schema_privilege(connamespace, 'USAGE')";
+    match conn.column::<String>(sql, &[&table.oid])?.join(", ").as_str() {
+        "" => Ok(()),
+        names => conn.script(&format!("SET CONSTRAINTS {names} IMMEDIATE")),
+    }
 }
 
 fn read_columns(conn: &Conn, table: &mut Table) -> Result<()> {

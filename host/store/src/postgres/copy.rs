@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use esa_model::value::{Kind, Value};
 use jiff::civil::{Date, date};
+use tokio_postgres::types::Type;
 
 const SIGNATURE: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const EPOCH: Date = date(2000, 1, 1);
@@ -13,13 +14,13 @@ const MOST_BRACKETS: usize = 2000;
 
 pub struct Rows(Vec<u8>);
 
-impl Rows {
-    pub fn with_capacity(bytes: usize) -> Rows {
-        let mut buffer = Vec::with_capacity(bytes);
-        buffer.extend(SIGNATURE);
-        Rows(buffer)
+impl Default for Rows {
+    fn default() -> Rows {
+        Rows(SIGNATURE.into())
     }
+}
 
+impl Rows {
     /// Answers with where the row starts.
     pub fn start(&mut self, columns: usize) -> usize {
         self.0.extend((columns as i16).to_be_bytes());
@@ -40,9 +41,36 @@ impl Rows {
         self.0.extend((-1i32).to_be_bytes());
     }
 
-    pub fn finish(mut self) -> Bytes {
+    /// Of one dimension, and not empty.
+    pub fn array(
+        &mut self,
+        element: &Type,
+        items: impl ExactSizeIterator<Item = Option<impl AsRef<[u8]>>>,
+    ) {
+        let start = self.0.len();
+        // Its length in bytes, its dimensions, that it may have nulls, its type, and its bounds.
+        let header = [0, 1, 1, element.oid(), items.len() as u32, 1];
+        self.0.extend(header.map(u32::to_be_bytes).as_flattened());
+        for item in items {
+            match item {
+                Some(bytes) => self.field(bytes.as_ref()),
+                None => self.null(),
+            }
+        }
+        let length = (self.0.len() - start - 4) as u32;
+        self.0[start..start + 4].copy_from_slice(&length.to_be_bytes());
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The rows since the last call. As many are likely to follow.
+    pub fn take(&mut self) -> Bytes {
         self.0.extend((-1i16).to_be_bytes());
-        self.0.into()
+        let mut next = Vec::with_capacity(self.0.len() * 9 / 8);
+        next.extend(SIGNATURE);
+        std::mem::replace(&mut self.0, next).into()
     }
 
     /// None if the column might not give the value back as it is. The first timestamp of a column

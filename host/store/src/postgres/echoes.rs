@@ -34,9 +34,7 @@ pub fn drop_own(
         .iter()
         .filter_map(|step| Some((tables.key.encode(step.key.as_ref()?), step)))
         .collect();
-    let is_computed = |at: usize| rows.table.attributes[at].computed;
-    let may_alter = rows.table.has_foreign_triggers
-        || rows.targets.iter().any(|(position, _)| position.is_some_and(is_computed));
+    let may_alter = rows.may_alter();
     let is_at_rest = |step: &&Step| {
         let columns = &rows.layout.columns;
         step.stored.as_ref().is_some_and(|row| baselines::is_at_rest(&step.baseline, columns, row))

@@ -3,13 +3,16 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use esa_model::fingerprint::Baseline;
 use esa_model::link::{Key, Link, LinkNo};
 use esa_model::notes::Notes;
+use esa_model::page::Blobs;
 
+use super::among::{Among, Set};
 use super::mappings::{ANY_GIVEN, Tables};
-use super::wire::Conn;
+use super::packed;
+use super::wire::{Conn, arrays, literal};
 use crate::stored;
 
 /// A link to write, with `baseline` for its own.
@@ -28,70 +31,85 @@ impl<'a> Saved<'a> {
 
 /// Answers with each link's number.
 pub fn save(conn: &Conn, tables: &Tables, saved: &[Saved]) -> Result<Vec<LinkNo>> {
-    if saved.is_empty() {
-        return Ok(Vec::new());
-    }
-    let links = &tables.links;
-    let is_new: Vec<bool> = saved.iter().map(|one| one.link.no.is_none()).collect();
-    let mut fresh = match is_new.iter().filter(|is_new| **is_new).count() as i64 {
-        0 => Vec::new().into_iter(),
+    let Tables { links, packed, .. } = tables;
+    let mut last = match saved.iter().filter(|one| one.link.no.is_none()).count() as i64 {
+        0 => 0,
+        // Nobody else draws a number during our turn.
         count => {
-            let sql = format!("SELECT {} FROM generate_series(1, $1)", Tables::next(links));
-            conn.column::<i64>(&sql, &[&count])?.into_iter()
+            let (name, next) = (literal(&format!("{links}_seq")), Tables::next(links));
+            conn.value::<i64>(&format!("SELECT setval({name}, {next} + $1 - 1) - $1"), &[&count])?
         }
+    } as LinkNo;
+    let mut number = || {
+        last += 1;
+        last
     };
-    let number = |one: &Saved| one.link.no.map(|no| no as i64).or_else(|| fresh.next());
-    let numbers: Vec<i64> = saved.iter().map(number).collect::<Option<_>>().context("no number")?;
+    let numbered: Vec<_> =
+        saved.iter().map(|one| (one.link.no.unwrap_or_else(&mut number), one)).collect();
+    let (stored, new): (Vec<_>, Vec<_>) =
+        numbered.iter().partition(|(_, one)| one.link.no.is_some());
 
-    fn each<'a, T>(saved: &'a [Saved], part: impl Fn(&'a Saved) -> T) -> Vec<T> {
-        saved.iter().map(part).collect()
-    }
-    let baselines = each(saved, |one| {
-        let mut encoded = Vec::new();
-        one.baseline.encode(&mut encoded);
-        encoded
-    });
-    // The insert reads the update's count, so that an ID is given up before it is taken.
-    let sql = format!(
-        "WITH given (link, is_new, digest, standing, id, sets_key, key, baseline) AS (
-             SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8)
-         ), updated AS (
+    let given = arrays(GIVEN);
+    // In this order, an ID is given up before it is taken.
+    let update = format!(
+        "WITH g AS {given}, updated AS (
              UPDATE {links} AS l
              SET digest = g.digest, standing = g.standing, id = g.id, baseline = g.baseline,
                  key = CASE WHEN sets_key THEN g.key ELSE l.key END
-             FROM given AS g WHERE g.link = l.link AND NOT is_new RETURNING 1
+             FROM g WHERE g.link = l.link RETURNING l.link
          )
-         INSERT INTO {links} SELECT link, digest, standing, id, key, baseline FROM given
-         WHERE is_new AND (SELECT count(*) FROM updated) IS NOT NULL"
+         INSERT INTO {links}
+         SELECT link, digest, standing, id, CASE WHEN sets_key THEN key ELSE link::text END, baseline
+         FROM g WHERE link <= {packed} AND link NOT IN (SELECT link FROM updated)"
     );
+    write(conn, tables, &update, &stored)?;
+    let insert = format!(
+        "INSERT INTO {links} SELECT link, digest, standing, id, key, baseline FROM {given} AS g"
+    );
+    write(conn, tables, &insert, &new)?;
+
+    let notes: Vec<_> = (numbered.iter())
+        .filter(|(_, one)| one.link.no.is_some() || !one.link.notes.is_empty())
+        .map(|(no, one)| (*no, &one.link.notes))
+        .collect();
+    write_notes(conn, tables, &notes)?;
+    Ok(numbered.into_iter().map(|(no, _)| no).collect())
+}
+
+/// The arrays that [`write`] passes to its statement.
+const GIVEN: [&str; 7] = ["link", "digest", "standing", "id", "sets_key", "key", "baseline"];
+
+fn write(conn: &Conn, tables: &Tables, sql: &str, saved: &[(LinkNo, &Saved)]) -> Result<()> {
+    fn each<'a, T>(saved: &[(LinkNo, &'a Saved)], part: impl Fn(&'a Saved) -> T) -> Vec<T> {
+        saved.iter().map(|(_, one)| part(one)).collect()
+    }
+    if saved.is_empty() {
+        return Ok(());
+    }
+    let mut baselines = Blobs::default();
+    saved.iter().for_each(|(_, one)| baselines.push_with(|bytes| one.baseline.encode(bytes)));
     conn.execute(
-        &sql,
+        sql,
         &[
-            &numbers,
-            &is_new,
+            &saved.iter().map(|(no, _)| *no as i64).collect::<Vec<_>>(),
             &each(saved, |one| one.link.digest.map(|digest| digest as i64)),
             &each(saved, |one| stored::standing_code(one.link.standing)),
             &each(saved, |one| one.link.id.as_deref().map(str::as_bytes)),
             &each(saved, |one| one.key.is_some()),
             &each(saved, |one| one.key.flatten().map(|key| tables.key.encode(key))),
-            &baselines,
+            &(0..saved.len()).map(|index| baselines.get(index)).collect::<Vec<_>>(),
         ],
-    )?;
-
-    let numbers: Vec<LinkNo> = numbers.into_iter().map(|no| no as LinkNo).collect();
-    let notes: Vec<_> = (numbers.iter().zip(saved))
-        .filter(|(_, one)| one.link.no.is_some() || !one.link.notes.is_empty())
-        .map(|(no, one)| (*no, &one.link.notes))
-        .collect();
-    write_notes(conn, tables, &notes).map(|()| numbers)
+    )
+    .map(drop)
 }
 
 pub fn forget(conn: &Conn, tables: &Tables, numbers: &[LinkNo]) -> Result<()> {
     if numbers.is_empty() {
         return Ok(());
     }
-    let sql = format!("DELETE FROM {} WHERE link = {ANY_GIVEN}", tables.links);
-    conn.execute(&sql, &[&numbers.iter().map(|no| *no as i64).collect::<Vec<_>>()])?;
+    let signed: Vec<i64> = numbers.iter().map(|no| *no as i64).collect();
+    conn.execute(&format!("DELETE FROM {} WHERE link = {ANY_GIVEN}", tables.links), &[&signed])?;
+    packed::forget(conn, tables, &signed)?;
     let none = Notes::default();
     write_notes(conn, tables, &numbers.iter().map(|no| (*no, &none)).collect::<Vec<_>>())
 }
@@ -103,8 +121,10 @@ pub fn release(conn: &Conn, tables: &Tables, keys: &[&Key]) -> Result<()> {
     }
     let Tables { links, queue, key, .. } = tables;
     let sql = format!(
-        "WITH released AS (UPDATE {links} SET key = NULL WHERE key = {ANY_GIVEN})
-         INSERT INTO {queue} (link, key) SELECT link, key FROM {links} WHERE key = {ANY_GIVEN}"
+        "WITH held AS {}, queued AS (INSERT INTO {queue} (link, key) SELECT link, key FROM held)
+         INSERT INTO {links} SELECT link, digest, standing, id, NULL, baseline FROM held
+         ON CONFLICT (link) DO UPDATE SET key = NULL",
+        Among::Keys(Set::Given).stored(tables)
     );
     conn.execute(&sql, &[&key.encode_all(keys)]).map(drop)
 }

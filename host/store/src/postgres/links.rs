@@ -9,10 +9,11 @@ use esa_model::link::{Key, Link, LinkNo};
 use esa_model::store::{Attention, Backlog, Links, NoteId};
 use tokio_postgres::Row;
 
+use super::among::{Among, Set};
 use super::connection::Session;
-use super::mappings::{self, ANY_GIVEN, Tables};
+use super::mappings::{self, Tables};
 use super::wire::{Conn, Param};
-use super::{link_writes, moves};
+use super::{link_writes, moves, packed};
 use crate::stored::{self, LIVING};
 
 fn decode(tables: &Tables, row: &Row) -> Result<Link> {
@@ -29,12 +30,11 @@ fn decode(tables: &Tables, row: &Row) -> Result<Link> {
     })
 }
 
-/// For each of `wanted`, the link that `name` names so, out of those that the conditions select: one on
-/// links as they are stored, and one on them as they are now.
+/// For each of `wanted`, the link that `name` names so.
 fn find<T: Eq + Hash>(
     conn: &Conn,
     tables: &Tables,
-    (stored, now): (&str, &str),
+    among: Among,
     wanted: &Vec<T>,
     name: impl Fn(&Link) -> Option<T>,
 ) -> Result<Vec<Option<Link>>>
@@ -48,9 +48,9 @@ where
     let sql = format!(
         "SELECT l.link, digest, standing, id, key, baseline,
                 (SELECT body FROM esa_notes AS n WHERE mapping = {} AND n.link = l.link)
-         FROM {} AS l WHERE {now}",
+         FROM {} AS l",
         tables.id,
-        moves::current(conn, tables, stored)?
+        moves::current(conn, tables, among)?
     );
     let mut found = HashMap::with_capacity(wanted.len());
     for row in conn.query(&sql, &[wanted])? {
@@ -62,22 +62,58 @@ where
 
 pub fn by_no(conn: &Conn, tables: &Tables, numbers: &[LinkNo]) -> Result<Vec<Option<Link>>> {
     let numbers = numbers.iter().map(|no| *no as i64).collect();
-    find(conn, tables, (&format!("l.link = {ANY_GIVEN}"), "true"), &numbers, |link| {
-        Some(link.no? as i64)
-    })
+    find(conn, tables, Among::Numbers(Set::Given), &numbers, |link| Some(link.no? as i64))
 }
 
 pub fn by_id(conn: &Conn, tables: &Tables, ids: &[&str]) -> Result<Vec<Option<Link>>> {
     let ids = ids.iter().map(|id| id.as_bytes().to_vec()).collect();
-    find(conn, tables, (&format!("l.id = {ANY_GIVEN}"), "true"), &ids, |link| {
-        Some(link.id.clone()?.into_bytes())
-    })
+    find(conn, tables, Among::Ids(Set::Given), &ids, |link| Some(link.id.clone()?.into_bytes()))
 }
 
 pub fn by_key(conn: &Conn, tables: &Tables, keys: &[&Key]) -> Result<Vec<Option<Link>>> {
-    let conditions = (&*moves::near_keys(conn, tables), "l.key = ANY ($1)");
     let name = |link: &Link| Some(tables.key.encode(link.key.as_ref()?));
-    find(conn, tables, conditions, &tables.key.encode_all(keys), name)
+    find(conn, tables, Among::Keys(Set::Given), &tables.key.encode_all(keys), name)
+}
+
+/// The key of each of these links that exists.
+pub fn keys(
+    conn: &Conn,
+    tables: &Tables,
+    numbers: &[LinkNo],
+) -> Result<HashMap<LinkNo, Option<Key>>> {
+    if numbers.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let links = moves::current(conn, tables, Among::Numbers(Set::Given))?;
+    let numbers: Vec<i64> = numbers.iter().map(|no| *no as i64).collect();
+    let entry = |row: &Row| {
+        let key = row.try_get::<_, Option<&str>>(1)?.map(|key| tables.key.decode(key));
+        Ok((row.try_get::<_, i64>(0)? as LinkNo, key.transpose()?))
+    };
+    conn.query(&format!("SELECT link, key FROM {links} AS l"), &[&numbers])?
+        .iter()
+        .map(entry)
+        .collect()
+}
+
+/// Of the links after `after`, up to `last`, that have rows of their own and a living record.
+fn digests(
+    conn: &Conn,
+    tables: &Tables,
+    (after, last): (i64, i64),
+    limit: i64,
+) -> Result<impl Iterator<Item = (LinkNo, Option<u64>)>> {
+    // Two arrays cost both ends far less than a row for each link.
+    let sql = format!(
+        "SELECT coalesce(array_agg(link), '{{}}'), coalesce(array_agg(digest), '{{}}')
+         FROM (SELECT link, digest FROM {} WHERE link > $1 AND link <= $2 AND {LIVING}
+               ORDER BY link LIMIT $3) AS page",
+        tables.links
+    );
+    let page = conn.row(&sql, &[&after, &last, &limit])?;
+    let (numbers, digests): (Vec<i64>, Vec<Option<i64>>) = (page.try_get(0)?, page.try_get(1)?);
+    let entries = numbers.into_iter().zip(digests);
+    Ok(entries.map(|(no, digest)| (no as LinkNo, digest.map(|digest| digest as u64))))
 }
 
 pub struct LinkTable {
@@ -143,39 +179,50 @@ impl<T: AsRef<LinkTable> + Send + Sync> Links for Handle<T> {
     }
 
     fn digests(&self, after: LinkNo, limit: usize) -> Result<Vec<(LinkNo, Option<u64>)>> {
-        self.0.as_ref().read(|conn, Tables { links, .. }| {
-            // Two arrays cost both ends far less than a row for each link.
-            let sql = format!(
-                "SELECT coalesce(array_agg(link), '{{}}'), coalesce(array_agg(digest), '{{}}')
-                 FROM (SELECT link, digest FROM {links} WHERE link > $1 AND {LIVING}
-                       ORDER BY link LIMIT $2) AS page"
-            );
-            let page = conn.row(&sql, &[&(after as i64), &at_most(limit)])?;
-            let (numbers, digests): (Vec<i64>, Vec<Option<i64>>) =
-                (page.try_get(0)?, page.try_get(1)?);
-            let mut page: Vec<_> = (numbers.into_iter().zip(digests))
-                .map(|(no, digest)| (no as LinkNo, digest.map(|digest| digest as u64)))
-                .collect();
-            page.sort_unstable();
+        self.0.as_ref().read(|conn, tables| {
+            let (mut page, mut after, limit) = (Vec::new(), after as i64, at_most(limit).max(1));
+            while page.is_empty() && after < i64::MAX {
+                let mut last = i64::MAX;
+                if after < tables.packed {
+                    last = after.saturating_add(limit);
+                    page = packed::digests(conn, tables, after, last)?;
+                }
+                page.extend(digests(conn, tables, (after, last), limit)?);
+                after = last;
+            }
+            // This merges the two ordered parts.
+            page.sort();
             Ok(page)
         })
     }
 
     fn ids(&self, after: Option<&str>, limit: usize) -> Result<Vec<String>> {
-        self.0.as_ref().read(|conn, Tables { links, .. }| {
+        self.0.as_ref().read(|conn, tables| {
+            let (links, after) = (&tables.links, after.unwrap_or("").as_bytes());
             let sql =
                 format!("SELECT id FROM {links} WHERE id > $1 AND {LIVING} ORDER BY id LIMIT $2");
-            let ids = conn.column(&sql, &[&after.unwrap_or("").as_bytes(), &at_most(limit)])?;
-            Ok(ids.into_iter().map(String::from_utf8).collect::<Result<_, _>>()?)
+            let mut ids: Vec<Vec<u8>> = conn.column(&sql, &[&after, &at_most(limit)])?;
+            let enough = ids.last().filter(|_| ids.len() == limit).map(Vec::as_slice);
+            ids.extend(packed::ids(conn, tables, after, limit, enough)?);
+            ids.sort();
+            Ok(ids.into_iter().take(limit).map(String::from_utf8).collect::<Result<_, _>>()?)
         })
     }
 
     fn count_pairs(&self, limit: u64) -> Result<u64> {
-        self.0.as_ref().read(|conn, Tables { links, .. }| {
+        const PAGE: i64 = 16_384;
+        self.0.as_ref().read(|conn, tables| {
             let sql = format!(
-                "SELECT count(*) FROM (SELECT FROM {links} WHERE standing = 0 LIMIT $1) AS l"
+                "SELECT count(*) FROM (SELECT FROM {} WHERE standing = 0 LIMIT $1) AS l",
+                tables.links
             );
-            Ok(conn.value::<i64>(&sql, &[&i64::try_from(limit).unwrap_or(i64::MAX)])? as u64)
+            let most = i64::try_from(limit).unwrap_or(i64::MAX);
+            let (mut count, mut after) = (conn.value::<i64>(&sql, &[&most])?, 0);
+            while count < most && after < tables.packed {
+                count += packed::digests(conn, tables, after, after + PAGE)?.len() as i64;
+                after += PAGE;
+            }
+            Ok(count.min(most) as u64)
         })
     }
 
@@ -211,10 +258,10 @@ impl<T: AsRef<LinkTable> + Send + Sync> Links for Handle<T> {
         self.0.as_ref().read(|conn, tables| {
             let sql = format!(
                 "SELECT id, link FROM esa_notes WHERE mapping = $1 AND id > $2 AND {}
-                     AND (SELECT true FROM {} AS l WHERE l.link = esa_notes.link)
+                     AND (SELECT true FROM {} AS l)
                  ORDER BY id LIMIT $3",
                 stored::flag(attention),
-                tables.links
+                Among::Numbers(Set::Query("SELECT esa_notes.link")).stored(tables)
             );
             let (mut ids, mut numbers) = (Vec::new(), Vec::new());
             for row in conn.query(&sql, &[&tables.id, &(after as i64), &at_most(limit)])? {

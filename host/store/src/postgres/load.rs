@@ -1,15 +1,14 @@
 //! The first load of a table that esa creates.
 //!
-//! Rows go into a hidden table and links into one without keys, each through a connection of its own.
+//! Rows go into a hidden table and links into packed blocks, each through a connection of its own.
 //! The table gets its name and its triggers in one transaction, so an application never sees it
 //! unwatched. A record that `COPY` might not store exactly gets only a link that is due, and so takes
 //! the usual path afterwards, where it can fail alone.
 
-use std::io::Write;
-use std::sync::mpsc::{SyncSender, sync_channel};
-use std::thread::JoinHandle;
+use std::collections::BTreeMap;
+use std::mem::take;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use esa_model::change::LoadBatch;
 use esa_model::link::{LinkNo, Side, Standing};
 use esa_model::notes::{Notes, Reversal};
@@ -17,60 +16,59 @@ use esa_model::report::RunId;
 use esa_model::state::MappingState;
 use esa_model::store::{Load, Loaded};
 use esa_model::table::{Layout, OWN_KEY};
+use roaring::RoaringTreemap;
 
 use super::connection::Session;
 use super::copy::Rows;
+use super::id_sort::{Entry, IdSort};
 use super::keys::KeyShape;
-use super::mappings::{self, Tables};
+use super::lane::Lane;
+use super::mappings::{self, ANY_GIVEN, Tables};
+use super::packing::{self, Directory};
 use super::wire::{Conn, literal};
 use super::{capture, catalog, history, link_writes, open};
 use crate::sql::{join, quote};
-use crate::stored::standing_code;
+use crate::stored::{NO_BASELINE, standing_code};
 
-type Job = Box<dyn Fn(&Conn) -> Result<()> + Send>;
+/// How much is sent at once. Each commit waits for the disk.
+const SENT_BYTES: usize = 2 << 20;
+/// Links that are removed by one statement.
+const REMOVALS: usize = 10_000;
 
-/// A thread that runs each job in a transaction, until one fails.
-struct Lane(Option<(SyncSender<Job>, JoinHandle<Result<()>>)>);
-
-impl Lane {
-    fn start(session: &Session) -> Result<Lane> {
-        let (session, (sender, jobs)) = (session.clone(), sync_channel::<Job>(1));
-        let work = move || jobs.iter().try_for_each(|job| session.write(&job));
-        Ok(Lane(Some((sender, std::thread::Builder::new().name("load".into()).spawn(work)?))))
-    }
-
-    fn send(&mut self, job: impl Fn(&Conn) -> Result<()> + Send + 'static) -> Result<()> {
-        let (sender, _) = self.0.as_ref().context("the load has failed")?;
-        sender.send(Box::new(job)).or_else(|_| self.finish())
-    }
-
-    fn finish(&mut self) -> Result<()> {
-        let (sender, thread) = self.0.take().context("the load has failed")?;
-        drop(sender);
-        thread.join().map_err(|_| anyhow!("a thread of the load panicked"))?
-    }
+/// What waits to be sent.
+#[derive(Default)]
+struct Unsent {
+    rows: Rows,
+    blocks: Rows,
+    /// A page for each batch.
+    history: Vec<Vec<(LinkNo, Reversal)>>,
+    /// The IDs of the records that do not fit.
+    put_off: BTreeMap<LinkNo, Vec<u8>>,
 }
 
 pub struct FirstLoad {
     session: Session,
     run: RunId,
     layout: Layout,
+    /// Rows and links are numbered alike, up to `packed`.
     tables: Tables,
+    unsent: Unsent,
     rows: Lane,
     links: Lane,
+    ids: IdSort,
     /// For each column, whether its timestamps have a zone.
     zoned: Vec<Option<bool>>,
-    /// Rows and links are numbered alike.
-    last: LinkNo,
     loaded: u64,
     finished: bool,
 }
 
 impl FirstLoad {
     pub fn start(session: Session, run: RunId, layout: &Layout) -> Result<Self> {
+        let ids = IdSort::new()?;
         let tables = session.write(|conn| {
             open::new_name(conn, layout)?;
             let tables = mappings::register(conn, &layout.system, &layout.table, &KeyShape::own())?;
+            packing::create(conn, &tables)?;
             open::create_table(conn, &tables.hidden(), "NOT NULL", layout).map(|()| tables)
         })?;
         let (rows, links) = (Lane::start(&session)?, Lane::start(&session)?);
@@ -80,52 +78,111 @@ impl FirstLoad {
             run,
             layout,
             tables,
+            unsent: Unsent::default(),
             rows,
             links,
+            ids,
             zoned,
-            last: 0,
             loaded: 0,
             finished: false,
         })
     }
 
-    /// Removes the rows of IDs that came more than once, except one of each set of equal ones.
-    fn remove_twins(&self, conn: &Conn, twin: &mut dyn FnMut(&str) -> Result<()>) -> Result<u64> {
-        let (Tables { id, links, .. }, hidden) = (&self.tables, self.tables.hidden());
-        let twins = format!(
-            "SELECT id, CASE WHEN min(digest) = max(digest) THEN min(link) END AS kept
-             FROM {links} GROUP BY id HAVING count(*) > 1"
-        );
-        conn.each(&format!("SELECT id FROM ({twins}) AS twins WHERE kept IS NULL"), &[], |row| {
-            twin(str::from_utf8(row.try_get(0)?)?)
+    /// Adds the rows that fit, and answers with the numbers of the others.
+    fn add_rows(&mut self, batch: &LoadBatch, first: LinkNo) -> Vec<LinkNo> {
+        let (count, width) = (batch.ids.len(), self.layout.columns.len());
+        let (rows, mut put_off) = (&mut self.unsent.rows, Vec::new());
+        for (row, no) in (0..count).zip(first..) {
+            let start = rows.start(width + 1);
+            rows.field(&no.to_be_bytes());
+            let mut columns = self.layout.columns.iter().zip(&mut self.zoned).enumerate();
+            let fits = columns.all(|(i, (column, zoned))| {
+                rows.value(&batch.cells.get(row * width + i), column.kind, zoned).is_some()
+            });
+            if !fits {
+                rows.take_back(start);
+                put_off.push(no);
+            }
+        }
+        put_off
+    }
+
+    fn add_links(&mut self, batch: &LoadBatch, first: LinkNo, put_off: &[LinkNo]) {
+        packing::pack(&mut self.unsent.blocks, batch, first, put_off);
+        let id = |no: &LinkNo| (*no, batch.ids.get((no - first) as usize).into());
+        self.unsent.put_off.extend(put_off.iter().map(id));
+        let reversals = (first..)
+            .zip(&batch.undo_digests)
+            .filter(|(no, _)| put_off.binary_search(no).is_err())
+            .map(|(no, &digest)| (no, Reversal::Remove { side: Side::Local, digest }));
+        self.unsent.history.push(reversals.collect());
+    }
+
+    fn send(&mut self) -> Result<()> {
+        let Unsent { rows, blocks, history, put_off } = &mut self.unsent;
+        let columns = join(&self.layout.columns, "", |_, one| format!(", {}", quote(&one.name)));
+        let (into, rows) = (format!("{} ({OWN_KEY}{columns})", self.tables.hidden()), rows.take());
+        self.rows.send(move |conn| conn.copy(&into, rows.clone()))?;
+        let (blocks, history, put_off) = (blocks.take(), take(history), take(put_off));
+        let (tables, run) = (self.tables.clone(), self.run);
+        self.links.send(move |conn| {
+            conn.copy(&tables.blocks(), blocks.clone())?;
+            keep_for_later(conn, &tables, &put_off)?;
+            history.iter().try_for_each(|page| history::append(conn, &tables, run, page))
+        })
+    }
+
+    /// Writes the directory of IDs. Answers with the links of IDs that came more than once, except
+    /// one of each set of equal ones.
+    fn send_directory(
+        &mut self,
+        twin: &mut dyn FnMut(&str) -> Result<()>,
+    ) -> Result<RoaringTreemap> {
+        let FirstLoad { tables, links, ids, .. } = self;
+        let mut send = |directory: &mut Directory| {
+            let (into, blocks) = (tables.directory(), directory.take());
+            links.send(move |conn| conn.copy(&into, blocks.clone()))
+        };
+        let (mut directory, mut surplus) = (Directory::default(), RoaringTreemap::new());
+        let mut first = Entry::default();
+        ids.each(|Entry { id, no, digest }| {
+            if first.no != 0 && first.id == *id {
+                surplus.insert(*no);
+                if first.digest != *digest && surplus.insert(first.no) {
+                    twin(str::from_utf8(id)?)?;
+                }
+                return Ok(());
+            }
+            first.id.clone_from(id);
+            (first.no, first.digest) = (*no, *digest);
+            directory.add(id, *no);
+            if directory.len() > SENT_BYTES { send(&mut directory) } else { Ok(()) }
         })?;
-        let sql = format!(
-            "WITH surplus AS (
-                 DELETE FROM {links} AS l USING ({twins}) AS twins
-                 WHERE l.id = twins.id AND link IS DISTINCT FROM kept RETURNING link
-             ), notes AS (
-                 DELETE FROM esa_notes WHERE mapping = {id} AND link IN (SELECT link FROM surplus)
-             )
-             DELETE FROM {hidden} WHERE {OWN_KEY} IN (SELECT link FROM surplus)"
-        );
-        conn.execute(&sql, &[])
+        send(&mut directory).map(|()| surplus)
+    }
+
+    /// Answers with how many of these links had a row.
+    fn remove(&self, conn: &Conn, numbers: &[LinkNo]) -> Result<u64> {
+        link_writes::forget(conn, &self.tables, numbers)?;
+        let sql = format!("DELETE FROM {} WHERE {OWN_KEY} = {ANY_GIVEN}", self.tables.hidden());
+        conn.execute(&sql, &[&numbers.iter().map(|no| *no as i64).collect::<Vec<_>>()])
     }
 
     fn publish(&self, conn: &Conn, index: &str, state: &MappingState) -> Result<()> {
         let FirstLoad { tables, layout, .. } = self;
-        let (Tables { id, links, .. }, hidden) = (tables, tables.hidden());
+        let (Tables { id, links, packed, .. }, hidden) = (tables, tables.hidden());
         mappings::forget_table(conn, &layout.table)?;
-        tables.constrain(conn)?;
+        tables.index_ids(conn)?;
         let zoneless =
             layout.columns.iter().zip(&self.zoned).filter(|(_, zoned)| **zoned == Some(false));
         let retype = join(zoneless, "", |_, (column, _)| {
             format!(", ALTER {} TYPE timestamp", quote(&column.name))
         });
-        let ((schema, name), next) = (open::new_name(conn, layout)?, self.last + 1);
+        let ((schema, name), next) = (open::new_name(conn, layout)?, packed + 1);
         // In UTC the two timestamp types hold the same bytes, so retyping rewrites nothing.
         conn.script(&format!(
             "SET LOCAL TimeZone = 'UTC';
-             UPDATE {links} SET digest = NULL WHERE key IS NULL;
+             UPDATE esa_mappings SET packed = {packed} WHERE id = {id};
              SELECT setval({}, {next}, false);
              ALTER TABLE {hidden} ADD PRIMARY KEY USING INDEX {index}{retype};
              ALTER TABLE {hidden} SET SCHEMA {schema};
@@ -138,57 +195,33 @@ impl FirstLoad {
     }
 }
 
+/// Gives records a link that has no row, and is due.
+fn keep_for_later(conn: &Conn, tables: &Tables, ids: &BTreeMap<LinkNo, Vec<u8>>) -> Result<()> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let sql = format!(
+        "INSERT INTO {} (standing, baseline, link, id) SELECT $1, $2, * FROM unnest($3, $4)",
+        tables.links
+    );
+    let (numbers, bytes): (Vec<_>, Vec<_>) = ids.iter().map(|(no, id)| (*no as i64, &**id)).unzip();
+    conn.execute(&sql, &[&standing_code(Standing::Single), &NO_BASELINE, &numbers, &bytes])?;
+    let due = Notes { retry: true, ..Notes::default() };
+    link_writes::write_notes(conn, tables, &ids.keys().map(|no| (*no, &due)).collect::<Vec<_>>())
+}
+
 impl Load for FirstLoad {
     fn append(&mut self, batch: &LoadBatch) -> Result<()> {
-        let (count, width) = (batch.ids.len(), self.layout.columns.len());
-        let mut rows = Rows::with_capacity(count * (width + 1) * 16);
-        let mut links = Rows::with_capacity(count * (width * 6 + 80));
-        let (mut reversals, mut put_off, mut key) =
-            (Vec::with_capacity(count), Vec::new(), Vec::new());
-        for row in 0..count {
-            self.last += 1;
-            let (no, start) = (self.last, rows.start(width + 1));
-            rows.field(&no.to_be_bytes());
-            let mut columns = self.layout.columns.iter().zip(&mut self.zoned).enumerate();
-            let fits = columns.all(|(i, (column, zoned))| {
-                rows.value(&batch.cells.get(row * width + i), column.kind, zoned).is_some()
-            });
-            let standing = if fits { Standing::Paired } else { Standing::Single };
-            links.start(6);
-            links.field(&no.to_be_bytes());
-            links.field(&batch.digests[row].to_be_bytes());
-            links.field(&(standing_code(standing) as i16).to_be_bytes());
-            links.field(batch.ids.get(row).as_bytes());
-            if fits {
-                key.clear();
-                write!(key, "{no}")?;
-                links.field(&key);
-                links.field(batch.baselines.get(row));
-                let digest = batch.undo_digests[row];
-                reversals.push((no, Reversal::Remove { side: Side::Local, digest }));
-            } else {
-                rows.take_back(start);
-                links.null();
-                links.field(crate::stored::NO_BASELINE);
-                put_off.push(no);
-            }
+        let first = self.tables.packed as LinkNo + 1;
+        self.tables.packed += batch.ids.len() as i64;
+        let put_off = self.add_rows(batch, first);
+        self.loaded += (batch.ids.len() - put_off.len()) as u64;
+        self.add_links(batch, first, &put_off);
+        if self.unsent.rows.len() + self.unsent.blocks.len() > SENT_BYTES {
+            self.send()?;
         }
-        self.loaded += reversals.len() as u64;
-
-        let (tables, run, rows, links) =
-            (self.tables.clone(), self.run, rows.finish(), links.finish());
-        let columns =
-            join(&self.layout.columns, "", |_, column| format!(", {}", quote(&column.name)));
-        let sql =
-            format!("COPY {} ({OWN_KEY}{columns}) FROM STDIN (FORMAT binary)", tables.hidden());
-        self.rows.send(move |conn| conn.copy(&sql, rows.clone()))?;
-        self.links.send(move |conn| {
-            conn.copy(&format!("COPY {} FROM STDIN (FORMAT binary)", tables.links), links.clone())?;
-            let due = Notes { retry: true, ..Notes::default() };
-            let notes: Vec<_> = put_off.iter().map(|no| (*no, &due)).collect();
-            link_writes::write_notes(conn, &tables, &notes)?;
-            history::append(conn, &tables, run, &reversals)
-        })
+        let mut entries = batch.ids.iter().zip(first..).zip(&batch.digests);
+        entries.try_for_each(|((id, no), digest)| self.ids.add(id, no, *digest))
     }
 
     fn finish(
@@ -196,25 +229,21 @@ impl Load for FirstLoad {
         state: &MappingState,
         twin: &mut dyn FnMut(&str) -> Result<()>,
     ) -> Result<Loaded> {
+        self.send()?;
         // The index stays with the table for good, so its name may not be one that comes round again.
         let (hidden, index) = (self.tables.hidden(), format!("esa_key_{:016x}", fastrand::u64(..)));
         let index_rows = format!("CREATE UNIQUE INDEX {index} ON {hidden} ({OWN_KEY})");
         self.rows.send(move |conn| conn.script(&index_rows))?;
+        let mut surplus = self.send_directory(twin)?.into_iter().peekable();
         self.links.finish()?;
-        let tables = self.tables.clone();
-        self.rows.send(move |conn| tables.index(conn, "link"))?;
-        let index_ids = |conn: &Conn| self.tables.index(conn, "id");
-        let has_twins = self.session.write(|conn| conn.attempt(|| index_ids(conn)))?.is_err();
-        self.session.write(|conn| self.tables.index(conn, "key"))?;
         self.rows.finish()?;
-        let mut removed = 0;
-        if has_twins {
-            removed = self.session.write(|conn| self.remove_twins(conn, twin))?;
-            self.session.write(|conn| self.tables.index(conn, "id"))?;
+        while surplus.peek().is_some() {
+            let numbers: Vec<LinkNo> = surplus.by_ref().take(REMOVALS).collect();
+            self.loaded -= self.session.write(|conn| self.remove(conn, &numbers))?;
         }
         self.session.write(|conn| self.publish(conn, &index, state))?;
         self.finished = true;
-        Ok(Loaded { rows: self.loaded - removed })
+        Ok(Loaded { rows: self.loaded })
     }
 }
 

@@ -11,14 +11,15 @@ use esa_model::report::RunId;
 use esa_model::state::MappingState;
 use esa_model::store::{HistoryPage, Mapped, Queued, Which};
 
+use super::among::Among;
 use super::link_writes::{self, Saved};
 use super::links::{Handle, LinkTable, at_most};
-use super::mappings::{self, Tables, UNPAIRED};
+use super::mappings::{self, Tables};
 use super::queue::{self, Sketch};
 use super::references::SCOPE;
 use super::rows::RowTable;
 use super::wire::Conn;
-use super::{apply, history, moves};
+use super::{apply, history, links, moves};
 use crate::stored::LIVING;
 
 pub struct MappedTable {
@@ -40,30 +41,54 @@ impl MappedTable {
         Some(self.sketch.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// The condition that no member of a pool has the record of the unflagged row of `own`.
-    fn unclaimed(&self, conn: &Conn, others: &[String]) -> Result<String> {
+    /// Links of unflagged rows whose record neither this system nor any of the `others` has.
+    fn unclaimed(
+        &self,
+        conn: &Conn,
+        tables: &Tables,
+        others: &[String],
+        (mut after, limit): (i64, i64),
+    ) -> Result<Vec<i64>> {
         let Some((rows, flag)) = self.rows.as_ref().and_then(|rows| Some((rows, rows.flag()?)))
         else {
-            return Ok("false".to_owned());
+            return Ok(Vec::new());
         };
-        let mut condition = format!(
-            "NOT ({LIVING})
-             AND EXISTS (SELECT FROM {} AS r WHERE {} AND NOT coalesce({flag}::int != 0, false))",
+        let sql = format!(
+            "SELECT link, key FROM {} AS own WHERE NOT ({LIVING}) AND link > $1
+             AND EXISTS (SELECT FROM {} AS r WHERE {} AND NOT coalesce({flag}::int != 0, false))
+             ORDER BY link LIMIT $2",
+            moves::current(conn, tables, Among::Unpaired)?,
             rows.table.name,
             rows.table.key.is("r", "own.key")
         );
-        for system in others {
-            if let Some(other) = mappings::find(conn, system, &self.links.table)? {
-                let living = moves::current(conn, &other, LIVING)?;
-                condition +=
-                    &format!(" AND NOT EXISTS (SELECT FROM {living} AS o WHERE o.key = own.key)");
+        let mut page: Vec<(i64, Key)> = Vec::new();
+        while page.is_empty() {
+            for row in conn.query(&sql, &[&after, &limit])? {
+                page.push((row.try_get(0)?, tables.key.decode(row.try_get(1)?)?));
+            }
+            let Some((last, _)) = page.last() else { break };
+            after = *last;
+            for system in others {
+                let Some(other) = mappings::find(conn, system, &self.links.table)? else {
+                    continue;
+                };
+                let keys: Vec<&Key> = page.iter().map(|(_, key)| key).collect();
+                let mut theirs = links::by_key(conn, &other, &keys)?.into_iter();
+                page.retain(|_| {
+                    theirs.next().flatten().is_none_or(|link| link.living_id().is_none())
+                });
             }
         }
-        Ok(condition)
+        Ok(page.into_iter().map(|(no, _)| no).collect())
     }
 }
 
 impl Mapped for Handle<MappedTable> {
+    /// A batch costs some twenty statements and a commit, and locks only its own rows.
+    fn batch_size(&self) -> usize {
+        2500
+    }
+
     fn rows(&self, keys: &[&Key], budget: usize) -> Result<Vec<Option<Row>>> {
         match self.0.rows.as_ref().filter(|_| !keys.is_empty()) {
             Some(rows) => self.0.links.session.db.read(|conn| rows.get_within(conn, keys, budget)),
@@ -79,29 +104,25 @@ impl Mapped for Handle<MappedTable> {
 
     fn select(&self, which: Which, after: LinkNo, limit: usize) -> Result<Vec<LinkNo>> {
         self.0.links.read(|conn, tables| {
-            let Tables { id, moves, .. } = tables;
-            let unpaired = |condition: &str| {
-                let among = match moves::pending(conn, tables)? {
-                    moves::Pending::Nothing => UNPAIRED.to_owned(),
-                    moves::Pending::Truncation => "true".to_owned(),
-                    moves::Pending::Moves => {
-                        format!(
-                            "(standing != 0 OR l.key IS NULL OR l.key IN (SELECT was FROM {moves}))"
-                        )
-                    }
-                };
-                let links = moves::current(conn, tables, &among)?;
-                anyhow::Ok(format!("{links} AS own WHERE {UNPAIRED} AND {condition}"))
+            let (id, after, limit) = (tables.id, after as i64, at_most(limit));
+            let page = |source: String| {
+                let sql = format!("SELECT link FROM {source} AND link > $1 ORDER BY link LIMIT $2");
+                conn.column::<i64>(&sql, &[&after, &limit])
             };
-            let source = match which {
-                Which::Journalled => format!("esa_notes WHERE mapping = {id} AND journalled"),
-                Which::Due => format!("esa_notes WHERE mapping = {id} AND due"),
+            let noted = |flag| page(format!("esa_notes WHERE mapping = {id} AND {flag}"));
+            let unpaired = |condition: &str| {
+                let links = moves::current(conn, tables, Among::Unpaired)?;
+                page(format!("{links} AS own WHERE {condition}"))
+            };
+            let numbers = match which {
+                Which::Journalled => noted("journalled")?,
+                Which::Due => noted("due")?,
                 Which::Only(Side::Local) => unpaired("key IS NOT NULL")?,
                 Which::Only(Side::Remote) => unpaired(&format!("key IS NULL AND {LIVING}"))?,
-                Which::Unclaimed(others) => unpaired(&self.0.unclaimed(conn, others)?)?,
+                Which::Unclaimed(others) => {
+                    self.0.unclaimed(conn, tables, others, (after, limit))?
+                }
             };
-            let sql = format!("SELECT link FROM {source} AND link > $1 ORDER BY link LIMIT $2");
-            let numbers = conn.column::<i64>(&sql, &[&(after as i64), &at_most(limit)])?;
             Ok(numbers.into_iter().map(|no| no as LinkNo).collect())
         })
     }

@@ -24,12 +24,25 @@ pub struct Tables {
     pub links: String,
     pub queue: String,
     pub moves: String,
+    /// The highest number that a packed link may have.
+    pub packed: i64,
 }
 
 impl Tables {
     fn new(id: i64, key: KeyShape, schema: String) -> Self {
         let name = |what| format!("{schema}.esa_{what}_{id}");
-        Tables { id, key, links: name("links"), queue: name("queue"), moves: name("moves"), schema }
+        let (links, queue, moves) = (name("links"), name("queue"), name("moves"));
+        Tables { id, key, links, queue, moves, schema, packed: 0 }
+    }
+
+    /// Holds the packed links.
+    pub fn blocks(&self) -> String {
+        format!("{}.esa_blocks_{}", self.schema, self.id)
+    }
+
+    /// Holds the packed links' numbers, by ID.
+    pub fn directory(&self) -> String {
+        format!("{}.esa_directory_{}", self.schema, self.id)
     }
 
     /// Holds a table's rows until its first load is finished.
@@ -42,7 +55,7 @@ impl Tables {
         format!("nextval({})", literal(&format!("{table}_seq")))
     }
 
-    /// Creates them without the links' indexes, which a first load is faster without. The queue and
+    /// The links' keys are checked when a statement ends, so that rows can swap them. The queue and
     /// the moves have no constraint that an application's statement could break.
     fn create(&self, conn: &Conn) -> Result<()> {
         let Tables { id, links, queue, moves, .. } = self;
@@ -50,11 +63,11 @@ impl Tables {
         conn.script(&format!(
             r#"CREATE SEQUENCE {links}_seq; CREATE SEQUENCE {queue}_seq; CREATE SEQUENCE {moves}_seq;
                CREATE TABLE {links} (
-                   link     bigint NOT NULL,
+                   link     bigint PRIMARY KEY,
                    digest   bigint,
                    standing smallint NOT NULL,
                    id       bytea,
-                   key      text COLLATE "C",
+                   key      text COLLATE "C" UNIQUE DEFERRABLE,
                    baseline bytea NOT NULL
                );
                CREATE INDEX esa_links_{id}_unpaired ON {links} (link) WHERE {UNPAIRED};
@@ -78,19 +91,10 @@ impl Tables {
         ))
     }
 
-    /// Builds the links' index on `link`, `id` or `key`. Several can be built at once.
-    pub fn index(&self, conn: &Conn, column: &str) -> Result<()> {
+    /// Apart from the rest, since a first load may bring an ID twice.
+    pub fn index_ids(&self, conn: &Conn) -> Result<()> {
         let Tables { id, links, .. } = self;
-        conn.script(&format!("CREATE UNIQUE INDEX esa_links_{id}_{column} ON {links} ({column})"))
-    }
-
-    /// Once the indexes are built. Keys are checked when a statement ends, so that rows can swap them.
-    pub fn constrain(&self, conn: &Conn) -> Result<()> {
-        let Tables { id, links, .. } = self;
-        conn.script(&format!(
-            "ALTER TABLE {links} ADD PRIMARY KEY USING INDEX esa_links_{id}_link,
-                                 ADD UNIQUE USING INDEX esa_links_{id}_key DEFERRABLE"
-        ))
+        conn.script(&format!("CREATE UNIQUE INDEX esa_links_{id}_id ON {links} (id)"))
     }
 }
 
@@ -109,10 +113,13 @@ pub fn list(conn: &Conn) -> Result<Vec<StoredMapping>> {
 }
 
 pub fn find(conn: &Conn, system: &str, table: &str) -> Result<Option<Tables>> {
-    let sql = format!("SELECT id, key_columns FROM esa_mappings WHERE {OF_TABLE} AND system = $2");
+    let sql = format!(
+        "SELECT id, key_columns, packed FROM esa_mappings WHERE {OF_TABLE} AND system = $2"
+    );
     let Some(row) = conn.query(&sql, &[&table, &system])?.pop() else { return Ok(None) };
     let key = serde_json::from_str(row.try_get(1)?)?;
-    Ok(Some(Tables::new(row.try_get(0)?, key, connection::schema(conn)?)))
+    let tables = Tables::new(row.try_get(0)?, key, connection::schema(conn)?);
+    Ok(Some(Tables { packed: row.try_get(2)?, ..tables }))
 }
 
 /// Waits until no other transaction writes any system's links to this table.
@@ -168,10 +175,12 @@ pub fn remove_where(conn: &Conn, condition: &str, params: &[&dyn Param]) -> Resu
         capture::remove(conn, &tables)?;
         let Tables { links, queue, moves, .. } = &tables;
         conn.script(&format!(
-            "DROP TABLE IF EXISTS {links}, {queue}, {moves}, {};
+            "DROP TABLE IF EXISTS {links}, {queue}, {moves}, {}, {}, {};
              DELETE FROM esa_notes WHERE mapping = {id};
              DELETE FROM esa_history WHERE mapping = {id}",
-            tables.hidden()
+            tables.hidden(),
+            tables.blocks(),
+            tables.directory()
         ))?;
     }
     Ok(())

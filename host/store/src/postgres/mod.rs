@@ -1,6 +1,7 @@
 //! The PostgreSQL store.
 
 mod address;
+mod among;
 mod apply;
 mod capture;
 mod catalog;
@@ -10,7 +11,9 @@ mod echoes;
 mod failure;
 mod fit;
 mod history;
+mod id_sort;
 mod keys;
+mod lane;
 mod lease;
 mod link_writes;
 mod links;
@@ -19,8 +22,11 @@ mod mapped;
 mod mappings;
 mod moves;
 mod open;
+mod packed;
+mod packing;
 mod queue;
 mod references;
+mod rights;
 mod row_writes;
 mod rows;
 mod runs;
@@ -34,6 +40,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use esa_model::adapter::Access;
+use esa_model::mapping::Mapping;
 use esa_model::record::Micros;
 use esa_model::reference::References;
 use esa_model::report::{RunId, RunReport};
@@ -69,6 +76,10 @@ impl Store for PostgresStore {
 
     fn table(&self, name: &str) -> Result<Option<TableInfo>> {
         Ok(self.db.read(|conn| catalog::describe(conn, name))?.map(|table| table.info))
+    }
+
+    fn check_rights(&self, layout: &Layout, mapping: &Mapping) -> Result<()> {
+        self.db.read(|conn| rights::check(conn, layout, mapping))
     }
 
     fn mappings(&self) -> Result<Vec<StoredMapping>> {

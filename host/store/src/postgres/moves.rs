@@ -6,7 +6,9 @@
 
 use anyhow::Result;
 
-use super::mappings::{ANY_GIVEN, Tables};
+use super::among::{Among, Set};
+use super::mappings::Tables;
+use super::packed;
 use super::wire::Conn;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,23 +28,32 @@ pub fn pending(conn: &Conn, tables: &Tables) -> Result<Pending> {
     })
 }
 
-/// A `WITH` clause that defines `moved`: each link that meets `among` and whose row has moved, with
-/// its `key` now, its `last` key before that, and when it moved. Where two would end on one key, a row
-/// went while the triggers were off, and the later arrival keeps it.
-fn with_moved(tables: &Tables, pending: Pending, among: &str) -> String {
-    let Tables { links, moves, .. } = tables;
+/// SQL for the stored links whose key has been logged as changed or deleted.
+fn departed(tables: &Tables) -> String {
+    Among::Keys(Set::Query(&format!("SELECT was FROM {}", tables.moves))).stored(tables)
+}
+
+/// A `WITH` clause that defines `moved`: each of the stored links `among`, or of all, whose row has
+/// moved, with its `key` now, its `last` key before that, and when it moved. Where two would end on one
+/// key, a row went while the triggers were off, and the later arrival keeps it.
+fn with_moved(tables: &Tables, pending: Pending, among: Option<&str>) -> String {
+    let moves = &tables.moves;
     if pending == Pending::Truncation {
         return format!(
             "WITH moved (link, key, last, at) AS (
                  SELECT link, NULL::text, key, (SELECT min(at) FROM {moves} WHERE was IS NULL)
-                 FROM {links} AS l WHERE key IS NOT NULL AND {among}
-             )"
+                 FROM {} AS l WHERE key IS NOT NULL
+             )",
+            Among::All.stored(tables)
         );
     }
+    let departed = match among {
+        Some(among) => format!("{among} AS l WHERE key IN (SELECT was FROM {moves})"),
+        None => format!("{} AS l", departed(tables)),
+    };
     format!(
         "WITH RECURSIVE trail (link, key, last, step, at) AS (
-             SELECT link, key, key, 0::bigint, NULL::timestamptz
-             FROM {links} AS l WHERE key IN (SELECT was FROM {moves}) AND {among}
+             SELECT link, key, key, 0::bigint, NULL::timestamptz FROM {departed}
              UNION ALL
              (SELECT DISTINCT ON (t.link) t.link, m.becomes, m.was, m.step, m.at
               FROM trail AS t JOIN {moves} AS m ON m.was = t.key AND m.step > t.step
@@ -53,44 +64,44 @@ fn with_moved(tables: &Tables, pending: Pending, among: &str) -> String {
              SELECT link, CASE WHEN step = max(step) OVER (PARTITION BY key) THEN key END, last, at
              FROM ends
              UNION ALL
-             SELECT link, NULL, key, NULL FROM {links} AS l
-             WHERE key IN (SELECT key FROM ends) AND NOT EXISTS (SELECT FROM {moves} WHERE was = l.key)
-         )"
+             SELECT link, NULL, key, NULL FROM {} AS l
+         )",
+        Among::Keys(Set::Query(&format!("SELECT key FROM ends EXCEPT SELECT was FROM {moves}")))
+            .stored(tables)
     )
 }
 
-/// SQL for the links whose stored form meets `among`, a condition on `l`, with the keys
-/// that their rows have now.
-pub fn current(conn: &Conn, tables: &Tables, among: &str) -> Result<String> {
-    let links = &tables.links;
-    let select = |key| format!("SELECT l.link, digest, standing, id, {key} AS key, baseline");
-    Ok(match if conn.writes { Pending::Nothing } else { pending(conn, tables)? } {
-        Pending::Nothing => format!("(SELECT * FROM {links} AS l WHERE {among})"),
-        Pending::Truncation => {
-            format!("({} FROM {links} AS l WHERE {among})", select("NULL::text"))
+/// SQL for these links, by and with the keys that their rows have now.
+pub fn current(conn: &Conn, tables: &Tables, among: Among) -> Result<String> {
+    let pending = if conn.writes { Pending::Nothing } else { pending(conn, tables)? };
+    let stored = match (pending, among) {
+        (Pending::Nothing, _) => return Ok(among.stored(tables)),
+        (Pending::Truncation, Among::Unpaired) => Among::All.stored(tables),
+        (Pending::Moves, Among::Unpaired) => {
+            format!("({} UNION {})", among.stored(tables), departed(tables))
         }
-        Pending::Moves => format!(
-            "({} {} FROM {links} AS l LEFT JOIN moved ON moved.link = l.link WHERE {among})",
-            with_moved(tables, Pending::Moves, among),
+        (Pending::Moves, Among::Keys(keys)) => {
+            let (keys, moves) = (keys.query(), &tables.moves);
+            let near = format!("{keys} UNION SELECT was FROM {moves} WHERE becomes IS NOT NULL");
+            Among::Keys(Set::Query(&near)).stored(tables)
+        }
+        _ => among.stored(tables),
+    };
+    let select = |key| format!("SELECT l.link, digest, standing, id, {key} AS key, baseline");
+    let now = match pending {
+        Pending::Truncation => format!("{} FROM {stored} AS l", select("NULL::text")),
+        _ => format!(
+            "{} {} FROM {stored} AS l LEFT JOIN moved ON moved.link = l.link",
+            with_moved(tables, pending, Some(&stored)),
             select("CASE WHEN moved.link IS NULL THEN l.key ELSE moved.key END")
         ),
-    })
-}
-
-/// A condition for [`current`] that takes in every link whose row may now have one of the keys in `$1`.
-pub fn near_keys(conn: &Conn, tables: &Tables) -> String {
-    let moves = &tables.moves;
-    match conn.writes {
-        true => format!("l.key = {ANY_GIVEN}"),
-        false => {
-            format!("l.key = ANY ($1 || ARRAY(SELECT was FROM {moves} WHERE becomes IS NOT NULL))")
-        }
-    }
+    };
+    Ok(format!("(SELECT * FROM ({now}) AS l WHERE {})", among.condition()))
 }
 
 /// SQL for the `link`, `key` and `at` of the queue entries that settling would add.
 pub fn released(conn: &Conn, tables: &Tables) -> Result<String> {
-    let moved = with_moved(tables, pending(conn, tables)?, "true");
+    let moved = with_moved(tables, pending(conn, tables)?, None);
     Ok(format!("({moved} SELECT link, last AS key, at FROM moved WHERE key IS NULL)"))
 }
 
@@ -103,14 +114,24 @@ pub fn settle(conn: &Conn, tables: &Tables) -> Result<()> {
         Pending::Moves => (Pending::Moves, "was IS NOT NULL"),
         Pending::Truncation => (Pending::Truncation, "true"),
     };
+    let unpacked = match tables.packed {
+        0 => String::new(),
+        _ => format!(
+            ", unpacked AS (
+                 INSERT INTO {links} SELECT p.link, digest, standing, id, moved.key, baseline
+                 FROM moved, LATERAL ({}) AS p
+             )",
+            packed::link(tables, "moved.link")
+        ),
+    };
     conn.script(&format!(
-        "{}, relinked AS (
+        "{}{unpacked}, relinked AS (
              UPDATE {links} AS l SET key = moved.key FROM moved WHERE moved.link = l.link
          ), queued AS (
              INSERT INTO {queue} (link, key, at)
              SELECT link, last, at FROM moved WHERE key IS NULL ORDER BY link
          )
          DELETE FROM {moves} WHERE {followed}",
-        with_moved(tables, pending, "true")
+        with_moved(tables, pending, None)
     ))
 }

@@ -46,7 +46,7 @@ pub fn open(session: Session, layout: &Layout, state: &MappingState) -> Result<M
 }
 
 /// Each column that the mapping needs, with its type.
-fn definitions(layout: &Layout) -> impl Iterator<Item = (&str, &'static str)> {
+pub fn definitions(layout: &Layout) -> impl Iterator<Item = (&str, &'static str)> {
     let mapped = layout.columns.iter().map(|column| (&*column.name, types::declare(column.kind)));
     mapped.chain(layout.flag.as_deref().map(|flag| (flag, "boolean NOT NULL DEFAULT false")))
 }
@@ -76,12 +76,15 @@ pub fn new_name(conn: &Conn, layout: &Layout) -> Result<(String, String)> {
     Ok((schema, quote(name)))
 }
 
-/// `key` is what follows the type of its first column.
+/// `key` is what follows the type of its first column. The room that is left in each page lets a row be
+/// updated in place, without a new index entry.
 pub fn create_table(conn: &Conn, name: &str, key: &str, layout: &Layout) -> Result<()> {
     let columns = definitions(layout).map(|(name, declared)| define(name, declared));
     let columns = columns.collect::<Result<Vec<_>>>()?.join(", ");
-    conn.script(&format!("CREATE TABLE {name} ({OWN_KEY} bigint {key}, {columns})"))
-        .with_context(|| format!("cannot create the table `{}`", layout.table))
+    conn.script(&format!(
+        "CREATE TABLE {name} ({OWN_KEY} bigint {key}, {columns}) WITH (fillfactor = 95)"
+    ))
+    .with_context(|| format!("cannot create the table `{}`", layout.table))
 }
 
 /// A mapping's stored tables, if they still fit its table.
@@ -132,8 +135,7 @@ fn ready(conn: &Conn, layout: &Layout, state: &MappingState) -> Result<(Tables, 
         Some(tables) => tables,
         None => {
             let tables = mappings::register(conn, &layout.system, &layout.table, &table.key)?;
-            ["link", "id", "key"].iter().try_for_each(|column| tables.index(conn, column))?;
-            tables.constrain(conn).map(|()| tables)?
+            tables.index_ids(conn).map(|()| tables)?
         }
     };
     if !capture::is_current(conn, &tables, &table)? {

@@ -12,12 +12,13 @@ use esa_model::record::Micros;
 use esa_model::store::{Queued, Shelf};
 use tokio_postgres::Row;
 
+use super::among::Among;
 use super::catalog::Table;
 use super::keys::KeyShape;
 use super::links::{self, at_most};
 use super::mappings::Tables;
-use super::moves;
 use super::wire::Conn;
+use super::{moves, packed};
 use crate::shelf::TempShelf;
 use crate::sql::{join, quote};
 
@@ -77,7 +78,7 @@ fn everything(conn: &Conn, tables: Option<&Tables>, table: &Table) -> Result<Str
         "SELECT NULL::bigint AS link, {key} AS key, NULL::timestamptz AS at FROM {name} AS r"
     );
     let Some(tables) = tables else { return Ok(format!("({rows} ORDER BY {order})")) };
-    let links = moves::current(conn, tables, "true")?;
+    let links = moves::current(conn, tables, Among::All)?;
     Ok(format!(
         "((SELECT link, NULL AS key, NULL::timestamptz AS at FROM {links} AS l ORDER BY link)
           UNION ALL
@@ -111,6 +112,7 @@ pub fn catch_up(conn: &Conn, tables: &Tables, table: &Table) -> Result<()> {
         table.name,
         key.of("r")
     );
+    packed::unpack(conn, tables, Among::All, &is_lost)?;
     conn.script(&format!(
         "DELETE FROM {queue} AS own WHERE link IS NULL AND {is_lost};
          WITH lost AS (SELECT link, key FROM {links} AS own WHERE {is_lost}),

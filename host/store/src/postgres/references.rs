@@ -6,12 +6,13 @@ use anyhow::{Result, ensure};
 use esa_model::link::{Key, Link, Standing};
 use esa_model::reference::{Answer, Declined, References, Service};
 
+use super::among::{Among, Set};
 use super::catalog::{self, Table};
 use super::connection::Db;
 use super::link_writes::{self, Saved};
 use super::mappings::{self, Tables};
 use super::wire::Conn;
-use super::{links, moves};
+use super::{links, moves, packed};
 use crate::references::{self, IN_FLIGHT, Latches, NO_EMPTY_ROW, Pairs};
 use crate::sql::quote;
 
@@ -232,11 +233,15 @@ impl Pairs for Linked<'_> {
     /// Each half keeps a link of its own, so that the next sync does not take it for new.
     fn delete(&self, key: Option<&str>) -> Result<u64> {
         let Tables { id, links, .. } = self.tables;
-        let only = match key.map(|key| self.pair_of(key)).transpose()? {
-            None => String::new(),
-            Some(link) => format!("AND link = {}", link.and_then(|link| link.no).unwrap_or(0)),
-        };
-        let pairs = format!("standing = 0 AND key IS NOT NULL AND id IS NOT NULL {only}");
+        let only = key.map(|key| self.pair_of(key)).transpose()?;
+        let only = only
+            .map(|link| format!("SELECT {}::bigint", link.and_then(|link| link.no).unwrap_or(0)));
+        let among = only.as_deref().map_or(Among::All, |only| Among::Numbers(Set::Query(only)));
+        packed::unpack(self.conn, self.tables, among, "true")?;
+        let pairs = format!(
+            "standing = 0 AND key IS NOT NULL AND id IS NOT NULL AND {}",
+            among.condition()
+        );
         let notes = format!(
             "FROM esa_notes WHERE mapping = {id} AND link IN (SELECT link FROM {links} WHERE {pairs})"
         );

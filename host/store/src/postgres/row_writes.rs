@@ -1,28 +1,29 @@
 //! Writes the rows of a user's table: one statement for all that set the same columns, and smaller ones
 //! only where that is refused.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use esa_model::change::{Change, RowWrite};
 use esa_model::convert::quoted;
-use esa_model::link::Key;
-use esa_model::value::{Kind, Owned};
+use esa_model::fingerprint::hash;
+use esa_model::link::{Key, Row};
+use esa_model::value::{Kind, Owned, Value};
 
 use super::catalog::Table;
 use super::failure::Failure;
 use super::fit::fit;
 use super::rows::RowTable;
 use super::types::Type;
-use super::wire::{Conn, Param, literal};
+use super::wire::{Conn, Param, arrays, literal};
 use crate::sql::{join, quote};
 
 const SKIPPED: &str = "a trigger on the table skipped the write";
 
 #[derive(Clone)]
 pub enum Written {
-    /// With the key that the row has now.
-    Done(Option<Key>),
+    /// With the key that the row has now, and its values. Those that an update left alone are null.
+    Done(Option<Key>, Row),
     /// A trigger or a cascade of an earlier write got to it first.
     Moved,
     Refused(String),
@@ -40,6 +41,7 @@ enum Verb {
 struct Write<'a> {
     index: usize,
     place: &'a str,
+    cells: Vec<Cell<'a>>,
     texts: Vec<Option<String>>,
 }
 
@@ -57,7 +59,8 @@ pub fn write(conn: &Conn, rows: &RowTable, changes: &[(&Change, &str)]) -> Resul
         match cells.iter().map(spell).collect() {
             Ok(texts) => {
                 let positions = cells.iter().map(|cell| cell.0).collect();
-                groups.entry((verb, positions)).or_default().push(Write { index, place, texts });
+                let write = Write { index, place, cells, texts };
+                groups.entry((verb, positions)).or_default().push(write);
             }
             Err(why) => results[index] = Written::Refused(why),
         }
@@ -73,7 +76,7 @@ pub fn write(conn: &Conn, rows: &RowTable, changes: &[(&Change, &str)]) -> Resul
         if writes.is_empty() {
             continue;
         }
-        let run = |writes: &[Write]| execute(conn, table, verb, &positions, writes);
+        let run = |writes: &[Write]| execute(conn, rows, verb, &positions, writes);
         for (write, result) in writes.iter().zip(conn.isolate(&writes, &run)?) {
             results[write.index] = result.unwrap_or_else(Written::Refused);
         }
@@ -139,61 +142,98 @@ fn try_values(
     Ok(given.iter().zip(stored).filter_map(fault).collect())
 }
 
-fn statement(table: &Table, verb: Verb, positions: &[usize]) -> String {
+/// It answers with each row's key, its index unless it is new, and the columns `shown`.
+fn statement(rows: &RowTable, verb: Verb, positions: &[usize], shown: &[Option<usize>]) -> String {
+    let (table, shown) = (&rows.table, rows.texts(shown));
     let (name, key) = (&table.name, table.key.of("r"));
     let column = |position: &usize| quote(&table.attributes[*position].name);
     let value = |i, position: &usize| format!("v.c{i}::{}", table.attributes[*position].cast);
-    let given = format!(
-        "unnest($1{}) WITH ORDINALITY AS v (place{}, n)",
-        join(positions, "", |i, _| format!(", ${}", i + 2)),
-        join(positions, "", |i, _| format!(", c{i}"))
-    );
-    let is_row = "r.ctid = ANY ($1::tid[]) AND r.ctid = v.place::tid";
+    let values = (0..positions.len()).map(|i| format!("c{i}"));
+    let given = arrays(["place".to_owned(), "n".to_owned()].into_iter().chain(values)) + " AS v";
+    let is_row = "r.ctid = v.place::tid";
     match verb {
         Verb::Delete => format!(
-            "DELETE FROM {name} AS r USING {given} WHERE {is_row} RETURNING NULL::text, v.n"
+            "DELETE FROM {name} AS r USING {given} WHERE {is_row} RETURNING NULL::text, v.n{shown}"
         ),
         Verb::Update => {
             let set = join(positions, ", ", |i, at| format!("{} = {}", column(at), value(i, at)));
-            format!("UPDATE {name} AS r SET {set} FROM {given} WHERE {is_row} RETURNING {key}, v.n")
+            format!(
+                "UPDATE {name} AS r SET {set} FROM {given} WHERE {is_row} RETURNING {key}, v.n{shown}"
+            )
         }
         Verb::Insert | Verb::Reinsert => {
             let columns = join(positions, ", ", |_, position| column(position));
             let columns = if positions.is_empty() { columns } else { format!("({columns})") };
             let overriding = if verb == Verb::Reinsert { "OVERRIDING SYSTEM VALUE" } else { "" };
             format!(
-                "INSERT INTO {name} AS r {columns} {overriding} SELECT {} FROM {given} ORDER BY v.n
-                 RETURNING {key}, NULL::bigint",
+                "INSERT INTO {name} AS r {columns} {overriding} SELECT {} FROM {given}
+                 RETURNING {key}, NULL::bigint{shown}",
                 join(positions, ", ", value)
             )
         }
     }
 }
 
+/// PostgreSQL does not promise to return inserted rows in order. They are if the columns that came back
+/// as they were given tell apart all writes that differ.
+fn is_in_order(rows: &RowTable, writes: &[Write], stored: &[&Row]) -> bool {
+    let mut seen = vec![0; writes.len()];
+    let distinct = |seen: &[u64]| seen.iter().collect::<HashSet<_>>().len();
+    for (index, (column, (position, _))) in
+        rows.layout.columns.iter().zip(&rows.targets).enumerate()
+    {
+        let Some(cell) = writes[0].cells.iter().position(|cell| Some(cell.0) == *position) else {
+            continue;
+        };
+        let given: Vec<_> = writes.iter().map(|write| column.print(write.cells[cell].2)).collect();
+        if stored.iter().zip(&given).all(|(row, given)| column.print(&row.0[index]) == *given) {
+            for (seen, given) in seen.iter_mut().zip(given) {
+                *seen = hash(&Value::Bytes(given.to_bytes().as_slice().into()), *seen);
+            }
+            if distinct(&seen) == writes.len() {
+                return true;
+            }
+        }
+    }
+    distinct(&seen) == writes.iter().map(|write| &write.texts).collect::<HashSet<_>>().len()
+}
+
 fn execute(
     conn: &Conn,
-    table: &Table,
+    rows: &RowTable,
     verb: Verb,
     positions: &[usize],
     writes: &[Write],
 ) -> Result<Vec<Written>> {
+    let (table, inserts) = (&rows.table, verb >= Verb::Reinsert);
     let places: Vec<Option<&str>> = writes.iter().map(|write| Some(write.place)).collect();
+    let indexes: Vec<i64> = (0..writes.len() as i64).collect();
     let columns: Vec<Vec<Option<&str>>> = (0..positions.len())
         .map(|cell| writes.iter().map(|write| write.texts[cell].as_deref()).collect())
         .collect();
-    let params: Vec<&dyn Param> =
-        [&places].into_iter().chain(&columns).map(|one| one as _).collect();
-    let returned = conn.query(&statement(table, verb, positions), &params)?;
+    let mut params: Vec<&dyn Param> = vec![&places, &indexes];
+    params.extend(columns.iter().map(|column| column as &dyn Param));
+    let is_shown = |position: &usize| inserts || positions.contains(position);
+    let shown: Vec<_> = rows.mapped().into_iter().map(|at| at.filter(is_shown)).collect();
+    let returned = conn.query(&statement(rows, verb, positions, &shown), &params)?;
 
     let mut results = vec![Written::Moved; writes.len()];
-    // An insert answers in the order of its rows, which says nothing once one of them is missing.
-    let inserts = verb >= Verb::Reinsert;
     ensure!(!inserts || returned.len() == writes.len(), Failure::Refused(SKIPPED.into()));
     for (order, row) in returned.iter().enumerate() {
-        let index = row.try_get::<_, Option<i64>>(1)?.map_or(order, |n| n as usize - 1);
+        let index = row.try_get::<_, Option<i64>>(1)?.map_or(order, |n| n as usize);
         let key =
             row.try_get::<_, Option<&str>>(0)?.map(|key| table.key.decode(key)).transpose()?;
-        *results.get_mut(index).context("a write changed too many rows")? = Written::Done(key);
+        *results.get_mut(index).context("a write changed too many rows")? =
+            Written::Done(key, rows.decode(row, &shown)?);
+    }
+    if inserts {
+        let stored = results.iter().filter_map(|result| match result {
+            Written::Done(_, row) => Some(row),
+            _ => None,
+        });
+        // The refusal has them inserted in smaller parts, and one row is always in order.
+        let is_paired = is_in_order(rows, writes, &stored.collect::<Vec<_>>());
+        ensure!(is_paired, Failure::Refused("the new rows cannot be told apart".into()));
     }
     if returned.len() < writes.len() {
         let sql = format!("SELECT ctid::text FROM {} WHERE ctid = ANY ($1::tid[])", table.name);

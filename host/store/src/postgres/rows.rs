@@ -1,6 +1,7 @@
 //! Reads the rows of a user's table.
 
 use anyhow::Result;
+use esa_model::change::RowWrite;
 use esa_model::link::{Key, Row};
 use esa_model::table::Layout;
 use esa_model::value::{Kind, Owned, Value};
@@ -39,16 +40,53 @@ impl RowTable {
         Some(format!("r.{}", quote(&self.table.attributes[position].name)))
     }
 
+    /// Whether the database may change more of a row than a write says.
+    pub fn may_alter(&self) -> bool {
+        let Table { attributes, info, has_foreign_triggers, .. } = &self.table;
+        let key = info.key.iter().map(|name| self.table.position(name));
+        let mut watched = self.mapped().into_iter().chain(key).flatten();
+        *has_foreign_triggers || watched.any(|position| attributes[position].computed)
+    }
+
+    /// Whether a write changes only the values that it gives, and takes no key away.
+    pub fn is_plain(&self, write: &RowWrite) -> bool {
+        let is_key = |index: usize| {
+            let name = self.targets[index].0.map(|at| &self.table.attributes[at].name);
+            name.is_some_and(|name| self.table.info.key.contains(name))
+        };
+        match write {
+            RowWrite::Update { set, .. } => {
+                !self.table.has_cascades && !set.iter().any(|(index, _)| is_key(*index))
+            }
+            write => *write != RowWrite::Delete,
+        }
+    }
+
+    /// SQL for the texts of these columns of the row `r`, each after a comma.
+    pub fn texts(&self, positions: &[Option<usize>]) -> String {
+        join(positions, "", |i, position| {
+            let column = position.map(|position| &self.table.attributes[position]);
+            let text = column.map(|column| column.ty.select(&format!("r.{}", quote(&column.name))));
+            format!(", {} AS c{i}", text.as_deref().unwrap_or("NULL::text"))
+        })
+    }
+
+    /// Reads [`RowTable::texts`], which follow two other values.
+    pub fn decode(&self, row: &tokio_postgres::Row, positions: &[Option<usize>]) -> Result<Row> {
+        let mut values = Vec::with_capacity(positions.len());
+        for (i, position) in positions.iter().enumerate() {
+            values.push(match position {
+                Some(at) => self.table.attributes[*at].ty.decode(row.try_get(i + 2)?),
+                None => Value::Null,
+            });
+        }
+        Ok(Row(values))
+    }
+
     /// A query of each key in `$1` that has a row: its index, its place, and these columns. The limit
     /// has the index probed for each key, whatever the table's statistics say.
     fn lookup(&self, positions: &[Option<usize>], lock: &str) -> String {
-        let Table { name, key, attributes, .. } = &self.table;
-        let columns = join(positions, "", |i, position| {
-            let attribute = position.map(|position| &attributes[position]);
-            let text =
-                attribute.map(|column| column.ty.select(&format!("r.{}", quote(&column.name))));
-            format!(", {} AS c{i}", text.as_deref().unwrap_or("NULL::text"))
-        });
+        let (Table { name, key, .. }, columns) = (&self.table, self.texts(positions));
         format!(
             "SELECT n - 1 AS n, found.* FROM unnest($1) WITH ORDINALITY AS wanted (key, n),
              LATERAL (SELECT r.ctid::text{columns} FROM {name} AS r WHERE {} LIMIT 1 {lock}) AS found",
@@ -68,19 +106,15 @@ impl RowTable {
             return Ok(found);
         }
         conn.each(sql, &[&self.table.key.encode_all(keys)], |row| {
-            let value = |(i, position): (usize, &Option<usize>)| match position {
-                Some(at) => Ok(self.table.attributes[*at].ty.decode(row.try_get(i + 2)?)),
-                None => Ok(Value::Null),
-            };
-            let values = positions.iter().enumerate().map(value).collect::<Result<_>>()?;
             let index = row.try_get::<_, i64>(0)? as usize;
-            found[index] = Some(Found { row: Row(values), place: row.try_get(1)? });
+            found[index] =
+                Some(Found { row: self.decode(&row, positions)?, place: row.try_get(1)? });
             Ok(())
         })?;
         Ok(found)
     }
 
-    fn mapped(&self) -> Vec<Option<usize>> {
+    pub fn mapped(&self) -> Vec<Option<usize>> {
         self.targets.iter().map(|(position, _)| *position).collect()
     }
 
@@ -122,10 +156,10 @@ impl RowTable {
         Ok(rows)
     }
 
-    /// Locks the rows that nobody else has locked, and says which those are.
-    pub fn lock(&self, conn: &Conn, keys: &[&Key]) -> Result<Vec<bool>> {
-        let sql = self.lookup(&[], "FOR NO KEY UPDATE SKIP LOCKED");
-        Ok(self.fetch(conn, &sql, keys, &[])?.iter().map(Option::is_some).collect())
+    /// Like [`RowTable::get`], for the rows that nobody else has locked. It locks them.
+    pub fn lock(&self, conn: &Conn, keys: &[&Key]) -> Result<Vec<Option<Found>>> {
+        let sql = self.lookup(&self.mapped(), "FOR NO KEY UPDATE SKIP LOCKED");
+        self.fetch(conn, &sql, keys, &self.mapped())
     }
 
     /// Of each row, every column that an insert can set, mapped or not.

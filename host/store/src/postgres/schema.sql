@@ -19,6 +19,7 @@ CREATE TABLE esa_mappings (
     system      text NOT NULL,
     table_name  text NOT NULL,
     key_columns text NOT NULL,
+    packed      bigint NOT NULL DEFAULT 0, -- see packed.rs
     state       text -- null during the first load
 );
 

@@ -8,7 +8,7 @@ use esa_model::link::{Key, LinkNo};
 
 use super::failure::Failure;
 use super::mappings::Tables;
-use super::rows::RowTable;
+use super::rows::{Found, RowTable};
 use super::wire::Conn;
 use super::{links, moves};
 
@@ -45,22 +45,22 @@ pub fn check(
     let text = |key: &Key| tables.key.encode(key);
     // Once a row is locked, every move of it is committed, and so is settled next.
     let to_write = keys(changes, |change| change.row != RowWrite::None);
-    let ours = to_write.iter().zip(rows.lock(conn, &to_write)?);
-    let ours: HashSet<String> = ours.filter(|(_, ours)| *ours).map(|(key, _)| text(key)).collect();
+    let by_key = |keys: &[&Key], found: Vec<Option<Found>>| -> HashMap<String, Found> {
+        keys.iter().zip(found).filter_map(|(key, found)| Some((text(key), found?))).collect()
+    };
+    let ours = by_key(&to_write, rows.lock(conn, &to_write)?);
     moves::settle(conn, tables)?;
 
     let numbers = |change: &&Change| change.link.no.into_iter().chain(change.replaces.clone());
     let numbers: Vec<LinkNo> = changes.iter().flat_map(numbers).collect();
-    let stored = links::by_no(conn, tables, &numbers)?.into_iter().flatten();
-    let mut stored: HashMap<_, _> = stored.filter_map(|link| Some((link.no?, link.key))).collect();
+    let mut stored = links::keys(conn, tables, &numbers)?;
     let unlinked = keys(changes, |change| change.link.no.is_none());
     let holders = links::by_key(conn, tables, &unlinked)?.into_iter().flatten();
     let holders: HashMap<_, _> =
         holders.filter_map(|link| Some((text(&link.key?), link.no?))).collect();
-    let to_read = keys(changes, rests_on_row);
-    let found: HashMap<_, _> = (to_read.iter().zip(rows.get(conn, &to_read)?))
-        .filter_map(|(key, found)| Some((text(key), found?)))
-        .collect();
+    let mut to_read = keys(changes, rests_on_row);
+    to_read.retain(|key| !ours.contains_key(&text(key)));
+    let others = by_key(&to_read, rows.get(conn, &to_read)?);
 
     let (mut claimed, mut places) = (HashSet::new(), Vec::with_capacity(changes.len()));
     for change in changes {
@@ -72,13 +72,13 @@ pub fn check(
             }
             None => key.iter().flat_map(|key| holders.get(key)).all(|no| replaces.contains(no)),
         };
-        let found = key.as_ref().and_then(|key| found.get(key));
+        let found = key.as_ref().and_then(|key| ours.get(key).or_else(|| others.get(key)));
         let row_holds = key.is_none()
             || !rests_on_row(change)
             || found.map(|found| &found.row) == expect.row.as_ref();
         let is_busy = *row != RowWrite::None
             && found.is_some()
-            && key.as_ref().is_some_and(|key| !ours.contains(key));
+            && key.as_ref().is_some_and(|key| !ours.contains_key(key));
         let holds = link_holds && row_holds && replaces.iter().all(|no| stored.contains_key(no));
         ensure!(
             !(holds && is_busy && locked == Locked::Retry),

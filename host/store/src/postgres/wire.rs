@@ -3,6 +3,7 @@
 //! Sockets are driven by a thread of their own, as the store is also called from inside the sandbox's
 //! runtime, where another cannot be entered. Statements are unnamed, which any pooler allows.
 
+use std::fmt::Display;
 use std::pin::pin;
 use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
@@ -17,6 +18,7 @@ use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::failure::{Failure, explain};
+use crate::sql::join;
 
 static SOCKETS: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
     Builder::new_multi_thread().worker_threads(1).thread_name("postgres").enable_all().build()
@@ -125,9 +127,10 @@ impl Conn {
     }
 
     /// The driver names this statement, and closes it before the transaction ends.
-    pub fn copy(&self, sql: &str, data: Bytes) -> Result<()> {
+    pub fn copy(&self, into: &str, data: Bytes) -> Result<()> {
+        let sql = format!("COPY {into} FROM STDIN (FORMAT binary)");
         let copy = async {
-            let mut sink = pin!(self.client.copy_in(sql).await?);
+            let mut sink = pin!(self.client.copy_in(&sql).await?);
             sink.send(data).await?;
             sink.finish().await
         };
@@ -165,6 +168,15 @@ impl Conn {
             }
         }
     }
+}
+
+/// A subquery with a column of each name, from the arrays `$1` and on. Unlike `unnest` in `FROM`, it
+/// stores no rows. Their length is hidden from the planner, which then probes a table for each element.
+pub fn arrays(names: impl IntoIterator<Item = impl Display>) -> String {
+    format!(
+        "(SELECT {})",
+        join(names, ", ", |i, name| format!("unnest((SELECT ${})) AS {name}", i + 1))
+    )
 }
 
 /// A string constant that reads the same whatever `standard_conforming_strings` is.

@@ -31,6 +31,7 @@ contract! {
     rows_stop_at_the_budget,
     a_session_without_a_lease_sees_what_a_run_would_and_writes_nothing,
     a_first_load_appears_whole_and_without_twins,
+    links_of_a_first_load_change_like_any_other,
     a_lease_has_one_holder_and_fences_the_one_before,
     a_token_is_renewed_by_one_caller_at_a_time,
 }

@@ -1,10 +1,11 @@
 //! The contract itself.
 
+use std::collections::BTreeSet;
 use std::sync::mpsc;
 
 use esa_model::adapter::Access;
 use esa_model::change::{Change, Fate, LoadBatch, Outcome, RowWrite};
-use esa_model::link::{Row, Side};
+use esa_model::link::{Link, Row, Side, Standing};
 use esa_model::state::MappingState;
 use esa_model::store::Which;
 use esa_model::value::Value;
@@ -131,6 +132,80 @@ pub fn a_first_load_appears_whole_and_without_twins(rig: Rig) {
     assert_eq!(mapped.history(1, None).unwrap().unwrap().reversals.len(), 5);
     rig.execute("INSERT INTO people (name) VALUES ('new')");
     assert_eq!(queued(&*mapped), ["row 6"]);
+}
+
+pub fn links_of_a_first_load_change_like_any_other(rig: Rig) {
+    const COUNT: u64 = 1000;
+    let (store, state) = (rig.store(Access::AsGranted), MappingState::default());
+    let (lease, id) = (store.lease("crm", &|| {}).unwrap(), |no| format!("id {}", no * 7 % 1009));
+    let mut load = store.load(&lease, 1, &layout()).unwrap();
+    for numbers in [1..=600, 601..=COUNT] {
+        let mut batch = LoadBatch::default();
+        for no in numbers {
+            batch.ids.push(&id(no));
+            batch.digests.push(!no);
+            batch.undo_digests.push(0);
+            batch.baselines.push_with(|bytes| bytes.extend([1, 0, no as u8, 1, 0, 0, 0, 0]));
+            [Value::Int(no as i64), "old".into()].iter().for_each(|value| batch.cells.push(value));
+        }
+        load.append(&batch).unwrap();
+    }
+    load.finish(&state, &mut |id| panic!("{id} has no twin")).unwrap();
+    let mapped = store.open(Some(&lease), &layout(), &state).unwrap();
+    let numbers: Vec<_> = (1..=COUNT + 1).collect();
+    let mut expected: Vec<_> = mapped.by_no(&numbers).unwrap().into_iter().flatten().collect();
+    for (link, no) in expected.iter().zip(1..) {
+        let stored = (link.key.clone(), link.id.clone(), link.digest);
+        assert_eq!(stored, (Some(key(no as i64)), Some(id(no)), Some(!no)));
+        assert_eq!(link.baseline.get(0).local.to_bytes()[0], no as u8);
+    }
+
+    let mut changes = [1, 2, 3].map(|no| rename(&*mapped, no, "new")).to_vec();
+    (changes[0].link.id, changes[0].link.digest) = (Some("another".into()), Some(5));
+    changes[1].link.standing = Standing::RecordDeleted;
+    changes.iter_mut().for_each(|change| change.row = RowWrite::None);
+    (expected[0], expected[1]) = (changes[0].link.clone(), changes[1].link.clone());
+    let forget =
+        |no| Change { fate: Fate::Forget, row: RowWrite::None, ..rename(&*mapped, no, "") };
+    changes.extend((300..700).map(forget));
+    changes.push(insert(0, "added"));
+    assert!(apply(&*mapped, &changes).iter().all(|one| matches!(one, Outcome::Applied(_))));
+    assert_eq!(apply(&*mapped, &[forget(3)]), [Outcome::Applied(3)]);
+    rig.execute(
+        "DELETE FROM people WHERE _id = 4; UPDATE people SET _id = 4 WHERE _id = 5;
+         UPDATE people SET _id = 5000000000 WHERE _id = 6",
+    );
+    [expected[3].key, expected[4].key, expected[5].key] =
+        [None, Some(key(4)), Some(key(5_000_000_000))];
+    expected.retain(|link| !matches!(link.no, Some(3 | 300..700)));
+    expected.extend(mapped.by_id(&["0"]).unwrap().remove(0));
+
+    for _before_and_after_the_queue_is_read in 0..2 {
+        let found = |links: Vec<Option<Link>>| links.into_iter().flatten().collect::<Vec<_>>();
+        assert_eq!(found(mapped.by_no(&numbers).unwrap()), expected);
+        let ids: Vec<_> = (1..=COUNT).map(id).chain(["0".into()]).collect();
+        let ids: Vec<_> = ["another"].into_iter().chain(ids.iter().map(String::as_str)).collect();
+        assert_eq!(found(mapped.by_id(&ids).unwrap()), expected);
+        let keys = [1, 2, 3, 4, 5, 6, 5_000_000_000, 7, 300].map(key);
+        let holders = found(mapped.by_key(&keys.each_ref()).unwrap());
+        assert_eq!(holders.iter().flat_map(|link| link.no).collect::<Vec<_>>(), [1, 2, 5, 6, 7]);
+        assert_eq!(mapped.select(Which::Only(Side::Remote), 0, 10).unwrap(), [4]);
+        let pairs = [50, 5000].map(|limit| mapped.count_pairs(limit).unwrap());
+        assert_eq!(pairs, [50, expected.len() as u64 - 1]);
+
+        let living = || expected.iter().filter(|link| link.living_id().is_some());
+        let (mut digests, mut ids) = (vec![(0, None)], vec![String::new()]);
+        while let page @ [_, ..] = &*mapped.digests(digests[digests.len() - 1].0, 97).unwrap() {
+            digests.extend(page);
+        }
+        assert!(living().map(|link| (link.no.unwrap(), link.digest)).eq(digests.drain(1..)));
+        while ids.len() % 97 == 1 {
+            ids.extend(mapped.ids(ids.last().map(String::as_str), 97).unwrap());
+        }
+        let sorted: BTreeSet<_> = living().flat_map(|link| link.id.clone()).collect();
+        assert!(sorted.into_iter().eq(ids.drain(1..)));
+        assert!(queued(&*mapped).starts_with(&["link 4".into(), "link 5".into(), "link 6".into()]));
+    }
 }
 
 pub fn a_lease_has_one_holder_and_fences_the_one_before(rig: Rig) {

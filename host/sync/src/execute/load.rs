@@ -11,7 +11,6 @@ use super::{Executor, Note};
 use crate::plan::{Item, Remote};
 use crate::ticket::{Ticket, Tickets};
 
-pub const BATCH_ITEMS: usize = 500;
 /// For the rows of a batch, and again for its records.
 const BATCH_BYTES: usize = 4 << 20;
 
@@ -65,7 +64,7 @@ impl Executor<'_, '_> {
             }
         }
         if taken < wanted.len() || taken == self.batch_size {
-            self.batch_size = (taken * 2).clamp(1, BATCH_ITEMS);
+            self.batch_size = (taken * 2).clamp(1, self.mapped.batch_size());
         }
         *tickets = &tickets[taken..];
         Ok(items)

@@ -12,9 +12,9 @@ use esa_model::report::TableReport;
 use esa_model::state::{ListedAt, MappingState};
 use esa_model::store::{Backlog, Lease, Which};
 
+use super::Executor;
 use super::pool::Rivals;
 use super::queue::Drained;
-use super::{Executor, load};
 use crate::bind::Bound;
 use crate::cycle::Cycle;
 use crate::pull::first_load;
@@ -87,6 +87,7 @@ pub fn sync_table(
         pool: Rivals::new(store, &rules, membership)?,
         rules,
         state,
+        batch_size: mapped.batch_size(),
         mapped,
         findings,
         shelf: store.shelf()?,
@@ -101,7 +102,6 @@ pub fn sync_table(
         refused: Tickets::default(),
         delayed: Tickets::default(),
         answers: Default::default(),
-        batch_size: load::BATCH_ITEMS,
         reads: 0,
         backwards: false,
         applied: false,

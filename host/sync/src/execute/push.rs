@@ -10,7 +10,6 @@ use esa_model::notes::Operation;
 use esa_model::record::{NewRecord, Problem, Record, Revision};
 use serde::{Deserialize, Serialize};
 
-use super::load::BATCH_ITEMS;
 use super::{Executor, Note};
 use crate::plan::Send;
 use crate::pull::inbox::{self, Heard};
@@ -89,7 +88,7 @@ impl Executor<'_, '_> {
         let (mut last_progress, mut backoff) = (Instant::now(), Duration::ZERO);
         while !self.delayed.is_empty() {
             let (waiting, mut wait) = (std::mem::take(&mut self.delayed), Duration::MAX);
-            for chunk in waiting.chunks(BATCH_ITEMS) {
+            for chunk in waiting.chunks(self.mapped.batch_size()) {
                 let mut results = Results::default();
                 for ticket in chunk {
                     let write: Write = self

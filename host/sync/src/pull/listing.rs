@@ -14,7 +14,7 @@ use esa_model::helper::HelperApi;
 use crate::session::{LEASE_INTERVAL, Session};
 
 /// Pages that the adapter may be ahead.
-const LOOKAHEAD: usize = 2;
+const LOOKAHEAD: usize = 4;
 /// In a row. An adapter may give a few to spread long work over calls.
 const MOST_EMPTY_PAGES: u32 = 10_000;
 

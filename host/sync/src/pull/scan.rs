@@ -21,6 +21,17 @@ const SHORT_LISTING: usize = 500;
 /// Rejects without an ID that are reported one by one.
 const MOST_NAMELESS: usize = 1000;
 
+/// Records that the sieve misses are looked up together, once there are so many or they weigh so much.
+const LOOKUP_RECORDS: usize = 500;
+const LOOKUP_BYTES: usize = 1 << 20;
+
+/// Listed records whose links are still to be looked up.
+#[derive(Default)]
+struct Missed {
+    records: Vec<(String, Heard)>,
+    bytes: usize,
+}
+
 /// What a listing leaves to be planned.
 pub struct Findings {
     pub inbox: Inbox,
@@ -140,6 +151,7 @@ impl Scan<'_> {
     fn attempt(&mut self, session: &mut Session, query: &Query) -> Result<(Listed, Findings)> {
         let (mut findings, mut sieve, mut records) =
             (Findings::new(self.store)?, Sieve::default(), 0);
+        let mut missed = Missed::default();
         let mut listed = list(
             session,
             query,
@@ -149,9 +161,14 @@ impl Scan<'_> {
                 if records > SHORT_LISTING && !self.compare_all {
                     sieve.advance(self.links, page.len())?;
                 }
-                self.sift(page, &query.fields, &mut sieve, &mut findings)
+                missed.sift(page, &query.fields, &mut sieve, &mut findings);
+                if missed.records.len() >= LOOKUP_RECORDS || missed.bytes >= LOOKUP_BYTES {
+                    self.look_up(std::mem::take(&mut missed), &mut sieve, &mut findings)?;
+                }
+                Ok(())
             },
         )?;
+        self.look_up(missed, &mut sieve, &mut findings)?;
         listed.end.scope = scope(query, listed.end.scope)?;
         match listed.end.scope {
             Scope::Complete if findings.nameless.is_empty() => {
@@ -175,26 +192,25 @@ impl Scan<'_> {
         Ok((listed, findings))
     }
 
-    fn sift(
+    fn look_up(
         &mut self,
-        mut page: Page,
-        fields: &[String],
+        missed: Missed,
         sieve: &mut Sieve,
         findings: &mut Findings,
     ) -> Result<()> {
-        let rejects = findings.sort_rejects(std::mem::take(&mut page.rejects));
-        let view = View::new(&page, fields);
-        let digests = view.digests();
-        let missed: Vec<usize> =
-            (0..page.len()).filter(|row| !sieve.catches(digests[*row])).collect();
-
-        let ids = missed.iter().map(|row| page.ids().get(*row));
-        let ids: Vec<&str> = ids.chain(rejects.iter().map(|(id, _)| id.as_str())).collect();
-        for (index, (id, link)) in ids.iter().zip(self.links.by_id(&ids)?).enumerate() {
-            let row = missed.get(index).copied();
+        let ids: Vec<&str> = missed.records.iter().map(|(id, _)| id.as_str()).collect();
+        let links = self.links.by_id(&ids)?;
+        for ((id, heard), link) in missed.records.into_iter().zip(links) {
+            let (digest, is_stamped) = match &heard {
+                Heard::Record { digest, revision, .. } => {
+                    (Some(*digest), revision.modified.is_some())
+                }
+                _ => (None, false),
+            };
             let mut listed_before = false;
             if let Some(link @ Link { no: Some(no), .. }) = &link {
-                let unchanged = row.is_some_and(|row| link.digest == Some(digests[row]))
+                let unchanged = digest.is_some()
+                    && link.digest == digest
                     && !self.compare_all
                     && link.standing != Standing::RecordDeleted
                     && !findings.links.contains(Ticket::Link(*no));
@@ -204,18 +220,36 @@ impl Scan<'_> {
                     continue;
                 }
             }
-            let heard = match row {
-                Some(row) if listed_before && page.revision(row).modified.is_some() => {
-                    Heard::Doubtful
-                }
-                _ if listed_before => Heard::twin(),
-                Some(row) => Heard::listed(&view, row, digests[row]),
-                None => Heard::Bad(rejects[index - missed.len()].1.clone()),
+            let heard = match (listed_before, is_stamped) {
+                (true, true) => Heard::Doubtful,
+                (true, false) => Heard::twin(),
+                (false, _) => heard,
             };
             heard.teach(self.rules);
-            findings.add_listed(id, link.as_ref(), heard)?;
+            findings.add_listed(&id, link.as_ref(), heard)?;
         }
         Ok(())
+    }
+}
+
+impl Missed {
+    fn sift(
+        &mut self,
+        mut page: Page,
+        fields: &[String],
+        sieve: &mut Sieve,
+        findings: &mut Findings,
+    ) {
+        let rejects = findings.sort_rejects(std::mem::take(&mut page.rejects));
+        let view = View::new(&page, fields);
+        for (row, digest) in view.digests().into_iter().enumerate() {
+            if !sieve.catches(digest) {
+                self.bytes += view.values(row).flatten().map(|value| value.weight()).sum::<usize>();
+                self.records
+                    .push((page.ids().get(row).to_owned(), Heard::listed(&view, row, digest)));
+            }
+        }
+        self.records.extend(rejects.into_iter().map(|(id, problem)| (id, Heard::Bad(problem))));
     }
 }
 

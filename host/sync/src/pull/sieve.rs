@@ -10,7 +10,7 @@ use esa_model::store::Links;
 use foldhash::HashMap;
 use roaring::RoaringTreemap;
 
-const CHUNK: usize = 8192;
+const CHUNK: usize = 16_384;
 const LARGEST_WINDOW: usize = 900_000;
 
 #[derive(Default)]
@@ -30,7 +30,7 @@ pub struct Sieve {
 impl Sieve {
     /// Makes the window ready for a page of `records`.
     pub fn advance(&mut self, links: &dyn Links, records: usize) -> Result<()> {
-        self.size = self.size.max(4 * records).clamp(4 * CHUNK, LARGEST_WINDOW);
+        self.size = self.size.max(4 * records).clamp(2 * CHUNK, LARGEST_WINDOW);
         while self.window.len() < self.size && !self.exhausted {
             for (no, digest) in self.load(links)? {
                 if let Some(digest) =
@@ -45,7 +45,7 @@ impl Sieve {
 
     fn load(&mut self, links: &dyn Links) -> Result<Vec<(LinkNo, Option<u64>)>> {
         let chunk = links.digests(self.last_loaded, CHUNK)?;
-        self.exhausted = chunk.len() < CHUNK;
+        self.exhausted = chunk.is_empty();
         self.last_loaded = chunk.last().map_or(self.last_loaded, |(no, _)| *no);
         self.known.append(chunk.iter().map(|(no, _)| *no))?;
         Ok(chunk)
