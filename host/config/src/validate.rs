@@ -60,8 +60,14 @@ fn system(system: &System) -> Checked {
     }
     let only_reads =
         system.allow.places().len() == 1 && system.allow.dir.as_ref().is_some_and(|dir| !dir.write);
+    if let Some((key, why)) = system.formats.fault() {
+        return wrong(&["formats", key], &why);
+    }
     let mut tables = HashMap::new();
     for (table, mapping) in &system.tables {
+        if let Some((key, why)) = mapping.formats.fault() {
+            return wrong(&["tables", table, "formats", key], &why);
+        }
         let wrong = |key: &str, message: &str| wrong(&["tables", table, key], message);
         let folded = fold(table);
         if folded.is_empty() || folded.starts_with("esa_") || folded.starts_with("sqlite_") {

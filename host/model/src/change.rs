@@ -1,6 +1,7 @@
 //! What the sync core asks the store to write.
 
-use crate::link::{Key, Link, LinkNo, Row};
+use crate::fingerprint::Baseline;
+use crate::link::{Key, Link, LinkNo, Row, Side};
 use crate::notes::Reversal;
 use crate::page::{Blobs, Texts};
 use crate::value::{Owned, Value};
@@ -86,6 +87,17 @@ pub struct LoadBatch {
     pub undo_digests: Vec<u32>,
     /// Row after row.
     pub cells: Cells,
+}
+
+impl LoadBatch {
+    /// Ends a row whose cells have been pushed.
+    #[inline]
+    pub fn link(&mut self, id: &str, digest: u64, baseline: &Baseline) {
+        self.ids.push(id);
+        self.digests.push(digest);
+        self.undo_digests.push(baseline.digest(Side::Local));
+        self.baselines.push_with(|bytes| baseline.encode(bytes));
+    }
 }
 
 /// Many values without an allocation each.

@@ -33,6 +33,11 @@ impl Print {
         Print((hash >> 16).max(3))
     }
 
+    /// The print of things with these hashes, in any order. None at all are null.
+    pub fn of_set(hashes: impl Iterator<Item = u64>) -> Print {
+        hashes.reduce(u64::wrapping_add).map_or(Print::NULL, |sum| Print((sum >> 16).max(3)))
+    }
+
     pub fn to_bytes(self) -> [u8; WIDTH] {
         let [bytes @ .., _, _] = self.0.to_le_bytes();
         bytes

@@ -2,11 +2,14 @@
 
 pub mod adapter;
 pub mod change;
+pub mod children;
 pub mod convert;
+pub mod filter;
 pub mod fingerprint;
 pub mod grants;
 pub mod helper;
 pub mod hooks;
+pub mod json;
 pub mod limits;
 pub mod link;
 pub mod mapping;
@@ -18,6 +21,7 @@ pub mod processor;
 pub mod record;
 pub mod reference;
 pub mod report;
+pub mod rule;
 pub mod setting;
 pub mod state;
 pub mod store;

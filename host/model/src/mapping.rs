@@ -9,6 +9,7 @@ use crate::convert::Formats;
 use crate::grants::{Grants, SecretRef};
 use crate::hooks::HookComponent;
 use crate::limits::{Limits, Period};
+use crate::rule::{CollectionRule, Constants, FieldRule, HookUses, OnCreate};
 use crate::value::Kind;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -34,6 +35,8 @@ pub struct System {
     /// For the mappings that set none of their own.
     #[serde(default)]
     pub formats: Formats,
+    #[serde(default)]
+    pub filter_params: IndexMap<String, Constants>,
     pub hooks: Option<HookComponent>,
     /// By local table.
     #[serde(default)]
@@ -66,8 +69,19 @@ pub struct Mapping {
     pub identify: Option<Vec<String>>,
     #[serde(default, rename = "match")]
     pub matching: Matching,
-    /// Column to field.
-    pub fields: Option<IndexMap<String, String>>,
+    /// By column.
+    pub fields: Option<IndexMap<String, FieldRule>>,
+    /// By child table.
+    #[serde(default)]
+    pub collections: IndexMap<String, CollectionRule>,
+    #[serde(default)]
+    pub on_create: OnCreate,
+    /// A SQL condition on the rows that may be matched and pushed.
+    pub filter: Option<String>,
+    #[serde(default)]
+    pub filter_params: IndexMap<String, Constants>,
+    #[serde(default)]
+    pub hooks: HookUses,
     #[serde(default)]
     pub types: IndexMap<String, Kind>,
     #[serde(default)]
@@ -95,6 +109,11 @@ impl Mapping {
             identify: None,
             matching: Matching::default(),
             fields: None,
+            collections: IndexMap::new(),
+            on_create: OnCreate::default(),
+            filter: None,
+            filter_params: IndexMap::new(),
+            hooks: HookUses::default(),
             types: IndexMap::new(),
             formats: Formats::default(),
             table_gets_filled: false,
@@ -115,6 +134,16 @@ pub enum Direction {
 }
 
 impl Direction {
+    /// None if it goes neither way.
+    pub fn of(pulls: bool, pushes: bool) -> Option<Direction> {
+        match (pulls, pushes) {
+            (true, true) => Some(Direction::Both),
+            (true, false) => Some(Direction::Pull),
+            (false, true) => Some(Direction::Push),
+            (false, false) => None,
+        }
+    }
+
     pub fn pulls(self) -> bool {
         self != Direction::Push
     }

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::{Child, Micros, Problem, Revision};
+use crate::record::{Child, Micros, Problem, Revision, flatten_children, flatten_ids};
 use crate::value::{Kind, Value};
 
 /// What is wrong with the shape of a page.
@@ -178,6 +178,18 @@ impl Column {
         self.marks.get(row) == Some(&ABSENT)
     }
 
+    /// Like [`Column::get`], with a relation or collection [flattened](crate::record::Datum::flatten).
+    #[inline]
+    pub fn flat(&self, row: usize) -> Option<Value<'_>> {
+        self.get(row).or_else(|| match &self.data {
+            ColumnData::Relation(all) if !self.is_absent(row) => Some(flatten_ids(&all[row])),
+            ColumnData::Collection(all) if !self.is_absent(row) => {
+                Some(flatten_children(&all[row]))
+            }
+            _ => None,
+        })
+    }
+
     /// A record's value; none if it is absent, or if this is a relation or collection.
     #[inline]
     pub fn get(&self, row: usize) -> Option<Value<'_>> {
@@ -301,6 +313,13 @@ impl Page {
         let column = |column: &Column| match &column.data {
             ColumnData::Text(_, all) => all.data.len(),
             ColumnData::Bytes(all) => all.data.len(),
+            ColumnData::Relation(all) => all.iter().flatten().map(|id| id.len() + 4).sum(),
+            ColumnData::Collection(all) => all
+                .iter()
+                .flatten()
+                .flatten()
+                .map(|(name, one)| name.len() + one.value.weight())
+                .sum(),
             _ => 0,
         };
         let cells = self.len() * (self.columns.len() + 1) * size_of::<u32>();

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::json;
 use crate::value::{Kind, Owned};
 
 /// Microseconds since the Unix epoch.
@@ -22,6 +23,27 @@ pub enum Datum {
     Scalar(Scalar),
     Relation(Vec<String>),
     Collection(Vec<Child>),
+}
+
+impl Datum {
+    /// As one value: a relation or a collection is a JSON array, or null if it is empty.
+    pub fn flatten(self) -> Owned {
+        match self {
+            Datum::Scalar(scalar) => scalar.value,
+            Datum::Relation(ids) => flatten_ids(&ids),
+            Datum::Collection(children) => flatten_children(&children),
+        }
+    }
+}
+
+pub(crate) fn flatten_ids(ids: &[String]) -> Owned {
+    json::array(ids.iter().map(|id| json::string(id)))
+}
+
+pub(crate) fn flatten_children(children: &[Child]) -> Owned {
+    json::array(children.iter().map(|child| {
+        json::object(child.iter().map(|(name, one)| (name, json::write(&one.value, one.kind))))
+    }))
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -41,6 +41,9 @@ pub struct Slot {
     /// The system assigns the field's values to the records that are pushed to it.
     pub assigned: bool,
     pub spelling: Spelling,
+    /// The table whose keys the column holds, if it is a reference.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refers_to: Option<String>,
 }
 
 /// A moment no later than the start of the last finished listing.

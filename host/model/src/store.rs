@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::change::{Change, LoadBatch, Outcome};
+use crate::filter::Filter;
 use crate::link::{Key, Link, LinkNo, Row, Side};
 use crate::mapping::Mapping;
 use crate::notes::Reversal;
@@ -14,7 +15,8 @@ use crate::record::Micros;
 use crate::reference::References;
 use crate::report::{RunId, RunReport};
 use crate::state::{MappingState, SystemState};
-use crate::table::{Layout, TableInfo};
+use crate::table::{Layout, TableInfo, Ties};
+use crate::value::Owned;
 
 /// The right to run a system. It ends when dropped, or when its process dies.
 pub struct Lease {
@@ -37,6 +39,18 @@ pub trait Store: Send + Sync {
     fn lease(&self, system: &str, waiting: &dyn Fn()) -> Result<Lease>;
 
     fn table(&self, name: &str) -> Result<Option<TableInfo>>;
+    fn ties(&self, table: &str) -> Result<Ties>;
+    /// What the database has against a filter on an existing table.
+    fn filter_fault(&self, table: &str, filter: &Filter) -> Result<Option<String>>;
+    /// For each value, `columns` of up to two rows that have it in the column `by`. A table that is
+    /// still to be created has none.
+    fn look_up(
+        &self,
+        table: &str,
+        by: &str,
+        values: &[Owned],
+        columns: &[&str],
+    ) -> Result<Vec<Vec<Row>>>;
     fn mappings(&self) -> Result<Vec<StoredMapping>>;
 
     /// Fails if the database would deny a run of this mapping something, and says what.
@@ -93,6 +107,8 @@ pub enum Which<'a> {
     Journalled,
     /// Whose notes ask the next run to look at them.
     Due,
+    /// That have notes.
+    Noted,
     /// That have only this side.
     Only(Side),
     /// Of rows that are not flagged, and whose record neither this system nor these others have.

@@ -1,7 +1,12 @@
 //! Local tables: what the database says of one, and how a mapping uses it.
 
+use std::sync::Arc;
+
+use crate::children::Children;
 use crate::convert::{self, Spelling};
-use crate::fingerprint::Print;
+use crate::filter::Filter;
+use crate::fingerprint::{Print, hash};
+use crate::json;
 use crate::value::{Kind, Value};
 
 /// The key of a table that esa creates.
@@ -38,6 +43,30 @@ pub struct ColumnInfo {
     pub generated: bool,
 }
 
+/// What ties a table to the rest of its database.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ties {
+    /// Each column that by itself refers to a table's primary key, with that table.
+    pub foreign_keys: Vec<(String, String)>,
+    /// The columns that no index starts with, if the store cannot add one where it needs it.
+    pub unindexed: Vec<String>,
+    /// The application has triggers on it.
+    pub has_triggers: bool,
+}
+
+/// Where a mapped value is kept.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Form {
+    #[default]
+    Plain,
+    /// In a column, as a JSON array whose order means nothing.
+    Set,
+    /// In the rows of another table.
+    Children(Arc<Children>),
+    /// Nowhere: a hook works it out from the row, and the store reads it as null.
+    Computed,
+}
+
 /// A mapped column.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Column {
@@ -47,9 +76,23 @@ pub struct Column {
     pub slot: usize,
     /// Its field cannot tell empty text from null.
     pub empty_is_null: bool,
+    pub form: Form,
 }
 
 impl Column {
+    pub fn new(name: &str, kind: Kind) -> Column {
+        Column { name: name.to_owned(), kind, slot: 0, empty_is_null: false, form: Form::Plain }
+    }
+
+    /// Whether the table has such a column, or is to get one.
+    pub fn is_real(&self) -> bool {
+        matches!(self.form, Form::Plain | Form::Set)
+    }
+
+    pub fn children(&self) -> Option<&Children> {
+        if let Form::Children(children) = &self.form { Some(children) } else { None }
+    }
+
     /// A stored value in its canonical form. One that is not of the column's type stays as it is,
     /// and fails only if it has to be pushed.
     pub fn canonical<'a>(&self, stored: &'a Value) -> Value<'a> {
@@ -68,7 +111,19 @@ impl Column {
 
     /// The print of a stored value.
     pub fn print(&self, stored: &Value) -> Print {
-        Print::of(&self.canonical(stored), self.kind)
+        self.print_canonical(&self.canonical(stored))
+    }
+
+    #[inline]
+    pub fn print_canonical(&self, value: &Value) -> Print {
+        match &self.form {
+            Form::Children(children) => children.print(value),
+            Form::Set if let Some(items) = value.as_text().and_then(json::items) => {
+                let text = |item| json::read(item, Kind::Text).to_string();
+                Print::of_set(items.into_iter().map(|item| hash(&text(item).into(), 0)))
+            }
+            _ => Print::of(value, self.kind),
+        }
     }
 }
 
@@ -80,4 +135,18 @@ pub struct Layout {
     pub columns: Vec<Column>,
     /// The column that marks a deleted record's row. A row has it after the mapped columns.
     pub flag: Option<String>,
+    /// A row ends with whether it meets this.
+    pub filter: Option<Filter>,
+}
+
+impl Layout {
+    /// A table's columns alone, for reading and writing them outside a mapping.
+    pub fn bare(table: &str, columns: Vec<Column>) -> Layout {
+        Layout { system: String::new(), table: table.to_owned(), columns, flag: None, filter: None }
+    }
+
+    /// Each child table, with its value's place in a row.
+    pub fn children(&self) -> impl Iterator<Item = (usize, &Children)> {
+        self.columns.iter().enumerate().filter_map(|(at, column)| Some((at, column.children()?)))
+    }
 }

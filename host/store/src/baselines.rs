@@ -5,7 +5,7 @@ use esa_model::fingerprint::Baseline;
 use esa_model::link::{Row, Side};
 use esa_model::notes::Reversal;
 use esa_model::state::{MappingState, Slot};
-use esa_model::table::Column;
+use esa_model::table::{Column, Form};
 
 /// Takes in what the database made of the values that `write` gave it.
 pub fn adopt(baseline: &mut Baseline, columns: &[Column], write: &RowWrite, stored: &Row) {
@@ -15,7 +15,8 @@ pub fn adopt(baseline: &mut Baseline, columns: &[Column], write: &RowWrite, stor
         _ => false,
     };
     for (index, (column, value)) in columns.iter().zip(&stored.0).enumerate() {
-        if is_written(index) {
+        // Children may have come from the application meanwhile, so theirs is left as a change.
+        if is_written(index) && column.is_real() {
             let base = baseline.get(column.slot).with(Side::Local, column.print(value));
             baseline.set(column.slot, base);
         }
@@ -24,7 +25,8 @@ pub fn adopt(baseline: &mut Baseline, columns: &[Column], write: &RowWrite, stor
 
 /// Whether a row holds nothing that its baseline does not account for.
 pub fn is_at_rest(baseline: &Baseline, columns: &[Column], row: &Row) -> bool {
-    let mut columns = columns.iter().zip(&row.0);
+    let mut columns =
+        columns.iter().zip(&row.0).filter(|(column, _)| column.form != Form::Computed);
     columns.all(|(column, value)| baseline.get(column.slot).local == column.print(value))
 }
 

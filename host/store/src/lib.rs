@@ -2,6 +2,7 @@
 //! merge rules.
 
 mod baselines;
+mod children;
 mod postgres;
 mod references;
 mod shelf;

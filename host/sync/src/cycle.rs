@@ -11,9 +11,10 @@ use esa_model::setting::SettingError;
 use esa_model::store::Lease;
 use serde::Serialize;
 
-use crate::bind::{Binding, Bound};
-use crate::execute::{Membership, Outcome, sync_table};
+use crate::bind::{Binding, Bound, Source};
+use crate::execute::{Deletions, Membership, Outcome, sync_table};
 use crate::job::{Job, Options};
+use crate::order;
 use crate::session::Session;
 
 /// A structure with all that its adapter says of it.
@@ -24,18 +25,25 @@ pub struct Offer {
     pub fields: Vec<Field>,
     pub relations: Vec<Relation>,
     pub collections: Vec<Collection>,
+    /// The fields and relations of each collection.
+    #[serde(skip)]
+    pub children: Vec<(Vec<Field>, Vec<Relation>)>,
 }
 
 impl Offer {
     pub fn read(session: &mut Session, structure: &Structure) -> Result<Offer> {
         let (name, locale) = (structure.name.as_str(), session.locale);
-        let doing = &format!("read the fields of `{name}`");
-        Ok(Offer {
-            structure: structure.clone(),
-            fields: session.must(doing, |a| a.get_field_list(name, locale))?,
-            relations: session.may(doing, |a| a.get_relations(name, locale))?,
-            collections: session.may(doing, |a| a.get_collections(name, locale))?,
-        })
+        let describe = |session: &mut Session, name: &str| {
+            let doing = &format!("read the fields of `{name}`");
+            let fields = session.must(doing, |a| a.get_field_list(name, locale))?;
+            anyhow::Ok((fields, session.may(doing, |a| a.get_relations(name, locale))?))
+        };
+        let (fields, relations) = describe(session, name)?;
+        let doing = &format!("read the collections of `{name}`");
+        let collections = session.may(doing, |a| a.get_collections(name, locale))?;
+        let children =
+            collections.iter().map(|one| describe(session, &one.name)).collect::<Result<_>>()?;
+        Ok(Offer { structure: structure.clone(), fields, relations, collections, children })
     }
 }
 
@@ -63,32 +71,59 @@ impl Cycle<'_> {
         session.start(self.options.access())?;
         // Every mapping is checked before any is written.
         let offers = self.offers(session)?;
+        let mut all = Vec::new();
         for (table, mapping, offer) in &offers {
-            let rules = self.bind(table, mapping, offer)?.rules;
+            let rules = all.push_mut(self.bind(table, mapping, offer)?.rules);
             if self.writing.is_some() {
                 self.job.store.check_rights(&rules.layout, mapping)?;
             }
-            session.helper.map(&rules, self.job.store.links(None, session.name, table)?);
+            session.helper.map(rules, self.job.store.links(None, session.name, table)?);
         }
+        let order = order::parents_first(&all)?;
         let mut outcomes = Vec::new();
-        for (index, (table, mapping, offer)) in offers.iter().enumerate() {
-            if report.tables.len() == index {
-                report
-                    .tables
-                    .push(TableReport { table: (*table).to_owned(), ..TableReport::default() });
-            }
-            session.lease()?;
-            let creating =
-                if mapping.creates_rows() { self.lease_if_missing(table)? } else { None };
-            let bound = self.bind(table, mapping, offer)?;
-            let pulled = report.tables[index].pulled;
-            let mut outcome = sync_table(self, session, bound, creating, &mut report.tables[index])
-                .with_context(|| format!("table `{table}`"))?;
-            outcome.wrote_rows = report.tables[index].pulled != pulled;
-            outcomes.push(((*table).to_owned(), outcome));
+        for (place, &index) in order.iter().enumerate() {
+            let is_parent = order[place..].iter().any(|child| order::refers(&all, *child, index));
+            let deletions =
+                if is_parent && self.writing.is_some() { Deletions::Later } else { Deletions::Now };
+            outcomes.push(self.sync(session, &offers[index], deletions, report)?);
         }
+        // A child is deleted before its parent, or a cascade would take it unasked.
+        let follow = Options { full: false, ..self.options.clone() };
+        for (place, &index) in order.iter().enumerate().rev() {
+            if outcomes[place].1.deferred {
+                let cycle = Cycle { options: &follow, ..*self };
+                outcomes.push(cycle.sync(session, &offers[index], Deletions::Now, report)?);
+            }
+        }
+        report
+            .tables
+            .sort_by_key(|done| offers.iter().position(|(table, ..)| *table == done.table));
         session.end()?;
         Ok(outcomes)
+    }
+
+    fn sync(
+        &self,
+        session: &mut Session,
+        (table, mapping, offer): &(&str, &Mapping, Offer),
+        deletions: Deletions,
+        report: &mut RunReport,
+    ) -> Result<(String, Outcome)> {
+        let report = match report.tables.iter().position(|done| done.table == *table) {
+            Some(at) => &mut report.tables[at],
+            None => report
+                .tables
+                .push_mut(TableReport { table: (*table).to_owned(), ..TableReport::default() }),
+        };
+        session.lease()?;
+        let creating = if mapping.creates_rows() { self.lease_if_missing(table)? } else { None };
+        let bound = self.bind(table, mapping, offer)?;
+        let (before, warnings) = ((report.pulled, report.pushed), bound.warnings.clone());
+        let mut outcome = sync_table(self, session, bound, creating, deletions, report)
+            .with_context(|| format!("table `{table}`"))?;
+        outcome.wrote = (report.pulled, report.pushed) != before;
+        outcome.warnings.extend(warnings);
+        Ok(((*table).to_owned(), outcome))
     }
 
     /// Each mapping with its structure.
@@ -120,18 +155,21 @@ impl Cycle<'_> {
             on_table.partition(|stored| stored.system == system.name);
         let existing = store.table(table)?;
         others.retain(|_| existing.is_some());
+        let ties = existing.as_ref().map(|_| store.ties(table)).transpose()?.unwrap_or_default();
         let binding = Binding {
             system,
             table,
             mapping,
             structure: &offer.structure,
-            fields: &offer.fields,
+            sources: &Source::all(offer),
+            store: *store,
+            ties: &ties,
             existing: existing.as_ref(),
             stored: stored.first().map(|stored| &stored.state),
             others: &others,
             confirmed: self.options.confirm,
         };
-        Ok(binding.bind()?)
+        binding.bind()
     }
 
     pub fn lease_table(&self, table: &str) -> Result<Lease> {

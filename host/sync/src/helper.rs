@@ -105,7 +105,7 @@ impl Helper {
         let mut inner = self.inner();
         let table = rules.layout.table.clone();
         let notices = inner.mapped.remove(&table).map(|mapped| mapped.notices).unwrap_or_default();
-        let pushed = rules.pairs.iter().filter(|pair| pair.pushes());
+        let pushed = rules.pairs.iter().filter(|pair| pair.pushes() && pair.is_direct());
         let mapped = Mapped {
             structure: rules.structure.name.clone(),
             pushed: pushed

@@ -10,8 +10,10 @@ mod execute;
 mod groups;
 mod helper;
 mod job;
+mod order;
 pub mod parameters;
 mod plan;
+pub mod propose;
 mod pull;
 mod rules;
 mod run;
@@ -19,6 +21,7 @@ mod session;
 pub mod survey;
 mod ticket;
 mod together;
+mod translate;
 
 pub use groups::independent_groups;
 pub use job::{Job, Observer, Options, Silent};

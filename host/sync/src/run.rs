@@ -168,7 +168,7 @@ fn cycles(
         let options = if count == 1 { *options } else { &later };
         let (mut again, mut refused) = (false, false);
         for (table, mut outcome) in (Cycle { options, ..*cycle }).run(session, &mut run.report)? {
-            again |= outcome.wants_listing || (refused && outcome.wrote_rows);
+            again |= outcome.wants_listing || (refused && outcome.wrote);
             refused |= outcome.refused;
             outcome.warnings.retain(|warning| !run.report.warnings.contains(warning));
             run.report.warnings.extend(outcome.warnings.drain(..).take(20));

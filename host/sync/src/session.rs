@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use esa_model::adapter::{Access, Adapter, Call, CallError, ProtocolVersion, Usage};
+use esa_model::hooks::Hooks;
 use esa_model::limits::Limit;
 use esa_model::metadata::{Parameter, RunMode};
 use esa_model::record::Micros;
@@ -31,6 +32,7 @@ pub struct Session<'a> {
     pub limits: &'a esa_model::limits::Limits,
     pub locale: &'a str,
     pub helper: Arc<Helper>,
+    pub hooks: Option<Box<dyn Hooks>>,
     /// How far the system's clock is ahead of ours, if it can be read.
     pub shift: Option<Micros>,
     adapter: Box<dyn Adapter>,
@@ -56,6 +58,7 @@ impl<'a> Session<'a> {
             locale: job.locale,
             adapter: job.launcher.launch(helper.clone(), access)?,
             helper,
+            hooks: job.hooks.map(|hooks| hooks.launch()).transpose()?,
             shift: None,
             alive: true,
             leased: Instant::now(),

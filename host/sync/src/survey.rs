@@ -10,6 +10,7 @@ use esa_model::page::{Page, Query};
 use esa_model::value::{Kind, Value};
 use serde::Serialize;
 
+use crate::bind::Bound;
 pub use crate::cycle::Offer;
 use crate::cycle::{self, Cycle};
 use crate::job::{Job, Options};
@@ -60,6 +61,8 @@ pub struct Checked {
     pub exists: bool,
     pub columns: Vec<CheckedColumn>,
     pub identify: Vec<String>,
+    /// What will work, and may disappoint: types that cannot hold every value, say.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -70,6 +73,9 @@ pub struct CheckedColumn {
     pub kind: Kind,
     pub pulled: bool,
     pub pushed: bool,
+    /// The table whose keys it holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refers_to: Option<String>,
 }
 
 pub struct Survey<'a, 's> {
@@ -94,16 +100,18 @@ impl Survey<'_, '_> {
             writing: None,
             pool: &HashMap::new(),
         };
-        let mut checked = Vec::new();
+        let (mut checked, mut all) = (Vec::new(), Vec::new());
         for (table, mapping, offer) in cycle.offers(self.session)? {
-            let rules = cycle.bind(table, mapping, &offer)?.rules;
+            let Bound { rules, mut warnings, .. } = cycle.bind(table, mapping, &offer)?;
             self.job.store.check_rights(&rules.layout, mapping)?;
+            warnings.extend(crate::bind::losses(&rules.pairs));
             let columns = rules.pairs.iter().map(|pair| CheckedColumn {
                 column: pair.column.name.clone(),
                 field: pair.field.name.clone(),
                 kind: pair.column.kind,
                 pulled: pair.pulls(),
                 pushed: pair.pushes(),
+                refers_to: pair.references().next().map(|reference| reference.table.clone()),
             });
             checked.push(Checked {
                 table: table.to_owned(),
@@ -115,8 +123,11 @@ impl Survey<'_, '_> {
                     .iter()
                     .map(|index| rules.pairs[*index].column.name.clone())
                     .collect(),
+                warnings,
             });
+            all.push(rules);
         }
+        crate::order::parents_first(&all)?;
         Ok(checked)
     }
 

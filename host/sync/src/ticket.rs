@@ -16,6 +16,10 @@ pub enum Ticket {
 }
 
 impl Ticket {
+    pub fn link(self) -> Option<u64> {
+        if let Ticket::Link(no) = self { Some(no) } else { None }
+    }
+
     pub fn to_bits(self) -> u64 {
         match self {
             Ticket::Link(no) => no,

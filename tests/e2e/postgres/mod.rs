@@ -5,8 +5,12 @@
 mod deletions;
 #[path = "../drift.rs"]
 mod drift;
+#[path = "../mappings.rs"]
+mod mappings;
 #[path = "../references.rs"]
 mod references;
+#[path = "../relations.rs"]
+mod relations;
 #[path = "../several_systems.rs"]
 mod several_systems;
 #[path = "../undo.rs"]

@@ -1,6 +1,7 @@
 //! The cast of one history: how each system behaves, and how it is mapped.
 
 use esa_model::mapping::{ConflictPolicy, Deletes, Direction, Mapping, System};
+use esa_model::rule::FieldRule;
 use fastrand::Rng;
 
 use crate::thing::{FIELDS, SYSTEMS, TABLE, TAG, flag_column};
@@ -205,7 +206,8 @@ impl Scenario {
 
     pub fn configuration(&self) -> Vec<System> {
         let system = |(index, traits): (usize, &Traits)| {
-            let names = [TAG].into_iter().chain(FIELDS).map(|name| (name.into(), name.into()));
+            let names =
+                [TAG].into_iter().chain(FIELDS).map(|name| (name.into(), FieldRule::named(name)));
             let mapping = Mapping {
                 deletes: traits.deletes,
                 deleted_flag: (traits.deletes == Deletes::Flag).then(|| flag_column(index)),

@@ -6,13 +6,15 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail};
 use esa_model::change::{Change, LoadBatch, Outcome, RowWrite};
+use esa_model::filter::Filter;
 use esa_model::link::{Key, Link, LinkNo, Row};
 use esa_model::record::Micros;
 use esa_model::reference::References;
 use esa_model::report::{RunId, RunReport};
 use esa_model::state::{MappingState, SystemState};
 use esa_model::store::*;
-use esa_model::table::{Layout, TableInfo};
+use esa_model::table::{Layout, TableInfo, Ties};
+use esa_model::value::Owned;
 
 use crate::chance::{Fault, Kind};
 use crate::shelf::MemoryShelf;
@@ -63,6 +65,9 @@ pub struct WatchedStore {
 impl Store for WatchedStore {
     pass_on! {
         Routine lease(system: &str, waiting: &dyn Fn()) -> Lease;
+        Routine ties(table: &str) -> Ties;
+        Routine filter_fault(table: &str, filter: &Filter) -> Option<String>;
+        Routine look_up(table: &str, by: &str, values: &[Owned], columns: &[&str]) -> Vec<Vec<Row>>;
         Routine mappings() -> Vec<StoredMapping>;
         Routine links(lease: Option<&Lease>, system: &str, table: &str) -> Option<Arc<dyn Links>>;
         Routine detach(lease: &Lease, table: Option<&str>) -> ();

@@ -59,7 +59,7 @@ fn show(system: &System, tables: &[Checked], revealed: &[&str]) {
     for name in revealed {
         output::say(&format!("  the secret parameter `{name}` is revealed to the adapter"));
     }
-    for Checked { table, structure, exists, columns, identify } in tables {
+    for Checked { table, structure, exists, columns, identify, warnings } in tables {
         let new = if *exists { "" } else { ", which the first sync creates" };
         let by = if identify.is_empty() {
             String::new()
@@ -81,8 +81,15 @@ fn show(system: &System, tables: &[Checked], revealed: &[&str]) {
                     column.kind.to_string(),
                     arrow.to_owned(),
                     column.field.clone(),
+                    column
+                        .refers_to
+                        .as_ref()
+                        .map_or(String::new(), |table| format!("a row of {table}")),
                 ]
             }),
         );
+        warnings
+            .iter()
+            .for_each(|warning| output::say(&output::inline(&format!("    warning: {warning}"))));
     }
 }

@@ -163,7 +163,7 @@ fn field(field: &Field) -> Vec<String> {
 }
 
 fn structure((name, offer): &Offered) {
-    let Offer { structure, fields, relations, collections } = match offer {
+    let Offer { structure, fields, relations, collections, .. } = match offer {
         Ok(offer) => offer,
         Err(error) => return output::say(&output::inline(&format!("Structure {name}: {error:#}"))),
     };

@@ -1,5 +1,6 @@
 //! Exact conversion between a field's type and a column's. What would not survive is refused.
 
+mod formats;
 mod number;
 mod spelling;
 #[cfg(test)]
@@ -8,8 +9,9 @@ mod time;
 
 use std::borrow::Cow;
 
+pub use formats::{Formats, UuidForm};
 pub use number::{is_spreadsheet_damage, spreadsheet_form, trim_fraction};
-pub use spelling::{Formats, Mark, Spelling, share_marks};
+pub use spelling::{Mark, Spelling, share_marks};
 
 use crate::fingerprint::Print;
 use crate::value::{Kind, Value};
@@ -30,6 +32,7 @@ pub fn quoted(value: &dyn std::fmt::Display) -> String {
 #[inline]
 pub fn read<'a>(value: Value<'a>, kind: Kind, spelling: &Spelling) -> Result<Value<'a>, Refusal> {
     match (value, kind) {
+        (Value::Null, Kind::Bool) if spelling.formats.blank_is_false() => Ok(Value::Bool(false)),
         (value @ Value::Null, _)
         | (value @ Value::Text(_), Kind::Text)
         | (value @ Value::Int(_), Kind::Int)
@@ -37,6 +40,9 @@ pub fn read<'a>(value: Value<'a>, kind: Kind, spelling: &Spelling) -> Result<Val
         | (value @ Value::Bytes(_), Kind::Bytes) => Ok(value),
         (Value::Text(Cow::Borrowed(text)), _) => parse(text, kind, spelling),
         (Value::Text(Cow::Owned(text)), _) => parse(&text, kind, spelling).map(Value::into_owned),
+        (Value::Int(ticks), Kind::Timestamp) if spelling.formats.ticks().is_some() => {
+            parse(&ticks.to_string(), kind, spelling).map(Value::into_owned)
+        }
         (value, _) => cast(&value, kind)
             .ok_or_else(|| format!("{} has no exact {kind} value", quoted(&value))),
     }
@@ -55,18 +61,42 @@ pub fn write(
         read(sent.borrowed(), from, spelling)
             .is_ok_and(|back| Print::of(&back, from) == Print::of(&value, from))
     };
-    if to == Kind::Text
-        && let Some(spelled) = spelling.spell(&value, from).map(Value::from)
-        && survives(&spelled, spelling)
-    {
-        return Ok(spelled);
+    let changed = || format!("{} would not come back the same from a {to} field", quoted(&value));
+    if let Some(spelled) = spell(&value, from, to, spelling) {
+        match survives(&spelled, spelling) {
+            true => return Ok(spelled),
+            // A format that was asked for is not given up for another.
+            false if from == Kind::Timestamp && spelling.formats.concern_timestamps() => {
+                return Err(format!("{}, given its `formats`", changed()));
+            }
+            false if from == Kind::Time => {
+                return Err(format!("{}, given its `formats`", changed()));
+            }
+            false => {}
+        }
     }
     let sent = read(value.borrowed(), to, &plain)?;
     let spelling = if to == Kind::Text { spelling } else { &plain };
     if !survives(&sent, spelling) {
-        return Err(format!("{} would not come back the same from a {to} field", quoted(&value)));
+        return Err(changed());
     }
     Ok(sent.into_owned())
+}
+
+/// A canonical value in the system's own spelling, if that differs.
+fn spell(value: &Value, from: Kind, to: Kind, spelling: &Spelling) -> Option<Value<'static>> {
+    let formats = &spelling.formats;
+    if from != Kind::Timestamp || !formats.concern_timestamps() {
+        return (to == Kind::Text).then(|| spelling.spell(value, from))?.map(Value::from);
+    }
+    match (formats.write_timestamp(value.as_text()?)?, to) {
+        (ticks @ Value::Int(_), _) => read(ticks, to, &Spelling::default()).ok(),
+        (wall, Kind::Text) if formats.timestamp.is_none() => {
+            Some(spelling.spell(&wall, from).map_or(wall, Value::from))
+        }
+        (text, Kind::Text | Kind::Timestamp) => Some(text),
+        _ => None,
+    }
 }
 
 fn cast(value: &Value, kind: Kind) -> Option<Value<'static>> {
@@ -96,15 +126,14 @@ fn parse<'a>(text: &'a str, kind: Kind, spelling: &Spelling) -> Result<Value<'a>
     let parsed = match kind {
         Kind::Text => Ok(text.into()),
         Kind::Bytes => Ok(Value::Bytes(text.as_bytes().into())),
+        Kind::Bool if let Some(truth) = spelling.truth_of(trimmed) => Ok(Value::Bool(truth)),
         _ if trimmed.is_empty() => Ok(Value::Null),
-        Kind::Bool => spelling::truth(trimmed)
-            .map(|(truth, _)| Value::Bool(truth))
-            .ok_or_else(|| "is neither true nor false".into()),
+        Kind::Bool => Err("is neither true nor false; `formats.boolean` takes other words".into()),
         Kind::Int => number::integer(trimmed, spelling).map(Value::Int),
         Kind::Float => number::float(trimmed, spelling).map(Value::Float),
         Kind::Decimal => number::decimal(trimmed, spelling).map(Value::Text),
         Kind::Date => time::date(trimmed, spelling).map(Value::Text),
-        Kind::Time => time::time(trimmed).map(Value::from),
+        Kind::Time => time::time(trimmed, spelling).map(Value::from),
         Kind::Timestamp => time::timestamp(trimmed, spelling).map(Value::Text),
         Kind::Uuid => uuid::Uuid::try_parse(trimmed)
             .map(|uuid| uuid.to_string().into())

@@ -5,8 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::number;
 use super::time::{self, Readings};
+use super::{Formats, number};
 use crate::value::{Kind, Value};
 
 /// What stands before the decimals.
@@ -54,15 +54,6 @@ impl<T: PartialEq + Copy> Verdict<T> {
     }
 }
 
-/// The `formats` setting of a mapping.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Formats {
-    pub decimal: Option<Mark>,
-    /// A strftime pattern for dates, and for the date part of timestamps.
-    pub date: Option<String>,
-}
-
 /// Words for true and false, in lower case.
 const TRUTHS: &[(&str, &str)] = &[
     ("true", "false"),
@@ -80,7 +71,7 @@ const TRUTHS: &[(&str, &str)] = &[
 ];
 
 /// What a word means, and the pair that it belongs to.
-pub(super) fn truth(word: &str) -> Option<(bool, (&'static str, &'static str))> {
+fn truth(word: &str) -> Option<(bool, (&'static str, &'static str))> {
     TRUTHS.iter().find_map(|&(yes, no)| {
         let truth = word.eq_ignore_ascii_case(yes);
         (truth || word.eq_ignore_ascii_case(no)).then_some((truth, (yes, no)))
@@ -150,6 +141,16 @@ impl Spelling {
         }
     }
 
+    /// What a word means: one of those that are configured, or else of the usual ones.
+    pub(super) fn truth_of(&self, word: &str) -> Option<bool> {
+        match &self.formats.boolean {
+            Some(words) => {
+                words.iter().position(|one| one.eq_ignore_ascii_case(word)).map(|at| at == 0)
+            }
+            None => truth(word).map(|(truth, _)| truth),
+        }
+    }
+
     pub(super) fn order(&self) -> Verdict<Order> {
         self.order
     }
@@ -161,6 +162,14 @@ impl Spelling {
     /// A canonical value as this field would write it, if that is known.
     pub(super) fn spell(&self, value: &Value, kind: Kind) -> Option<String> {
         match (value, kind) {
+            (Value::Bool(value), _) if let Some([yes, no]) = &self.formats.boolean => {
+                Some(if *value { yes } else { no }.clone())
+            }
+            (Value::Text(uuid), Kind::Uuid) => self.formats.uuid?.spell(uuid),
+            (Value::Text(time), Kind::Time) => {
+                let time: jiff::civil::Time = time.parse().ok()?;
+                jiff::fmt::strtime::format(self.formats.time.as_ref()?, time).ok()
+            }
             (Value::Bool(value), _) => {
                 let seen = self.truth.as_deref()?;
                 let (_, (yes, no)) = truth(seen)?;

@@ -103,7 +103,8 @@ fn what_is_ambiguous_or_would_be_damaged_is_refused_with_its_cause() {
 #[test]
 fn a_configured_format_settles_what_is_ambiguous() {
     let mut spelling = Spelling::default();
-    spelling.formats = Formats { decimal: Some(Mark::Comma), date: Some("%m/%d/%y".into()) };
+    spelling.formats =
+        Formats { decimal: Some(Mark::Comma), date: Some("%m/%d/%y".into()), ..Formats::default() };
     assert_eq!(read("1.234".into(), Kind::Int, &spelling), Ok(Value::Int(1234)));
     assert_eq!(read("01/02/27".into(), Kind::Date, &spelling), Ok("2027-01-02".into()));
     assert_eq!(read("2027-01-02".into(), Kind::Date, &spelling), Ok("2027-01-02".into()));

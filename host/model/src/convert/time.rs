@@ -161,11 +161,21 @@ pub(super) fn date<'a>(text: &'a str, spelling: &Spelling) -> Result<Cow<'a, str
 }
 
 pub(super) fn timestamp<'a>(text: &'a str, spelling: &Spelling) -> Result<Cow<'a, str>, Why> {
-    if text.len() > 10 && spelling.configured_date().is_none() && is_plain(text) {
+    let formats = &spelling.formats;
+    if text.len() > 10 && formats.date.is_none() && !formats.concern_timestamps() && is_plain(text)
+    {
         return Ok(text.into());
     }
-    let Reading { date, time, offset, .. } = read(text, spelling)?;
-    let civil = date.to_datetime(time);
+    let (civil, offset) = match formats.read_timestamp(text) {
+        Some(read) => read,
+        None if let Some(pattern) = &formats.timestamp => {
+            return Err(
+                format!("does not follow `formats.timestamp`, which is \"{pattern}\"").into()
+            );
+        }
+        None => read(text, spelling).map(|read| (read.date.to_datetime(read.time), read.offset))?,
+    };
+    let offset = if offset.is_some() { offset } else { formats.offset_at(civil)? };
     let Some(offset) = offset else { return Ok(civil.to_string().into()) };
     let utc = civil.checked_sub(jiff::SignedDuration::from_secs(offset.seconds().into()));
     match utc {
@@ -174,7 +184,12 @@ pub(super) fn timestamp<'a>(text: &'a str, spelling: &Spelling) -> Result<Cow<'a
     }
 }
 
-pub(super) fn time(text: &str) -> Result<String, Why> {
+pub(super) fn time(text: &str, spelling: &Spelling) -> Result<String, Why> {
+    if let Some(pattern) = &spelling.formats.time {
+        let time = Time::strptime(pattern, text).map(|time| time.to_string());
+        return time
+            .map_err(|_| format!("does not follow `formats.time`, which is \"{pattern}\"").into());
+    }
     match clock(text) {
         Some((time, None, _)) => Ok(time.to_string()),
         _ => Err("is not a time of day".into()),

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use esa_model::change::{Change, Fate, Outcome, RowWrite};
 use esa_model::fingerprint::Baseline;
 use esa_model::link::{Key, LinkNo, Row};
@@ -179,16 +179,27 @@ impl Batch<'_> {
                 kept.push(columns);
             }
         }
-        for (columns, whole) in kept.into_iter().zip(self.rows.whole(self.conn, &keys)?) {
-            *columns = whole;
+        let mut wholes = self.rows.whole(self.conn, &keys)?;
+        for children in &self.rows.children {
+            wholes
+                .iter_mut()
+                .zip(children.remove(self.conn, &keys)?)
+                .for_each(|(whole, kept)| whole.push(kept));
         }
+        kept.into_iter().zip(wholes).for_each(|(columns, whole)| *columns = whole);
 
         let writes: Vec<_> =
             steps.iter().zip(places).map(|(step, at)| (step.change, &**at)).collect();
         let results = row_writes::write(self.conn, self.rows, &writes)?;
         let mut written = Vec::with_capacity(steps.len());
         for (step, result) in steps.into_iter().zip(results) {
+            // Only the whole transaction can give a parent that stays its children back.
+            let is_bereft = step.change.row == RowWrite::Delete && !self.rows.children.is_empty();
             match result {
+                Written::Refused(why) if is_bereft => bail!(Failure::Refused(why)),
+                Written::Moved if is_bereft => bail!(Failure::Refused(
+                    "a trigger or a cascade changed it while it was being deleted".into()
+                )),
                 Written::Done(key, row) => {
                     written.push(Step { stored: key.is_some().then_some(row), key, ..step })
                 }
@@ -196,6 +207,9 @@ impl Batch<'_> {
                 Written::Moved => {}
             }
         }
+        let parents: Vec<_> =
+            written.iter().filter_map(|step| Some((step.change, step.key.as_ref()?))).collect();
+        self.rows.children.iter().try_for_each(|children| children.follow(self.conn, &parents))?;
         Ok(written)
     }
 

@@ -6,6 +6,7 @@
 use anyhow::{Context, Result};
 
 use super::catalog::Table;
+use super::children::ChildTable;
 use super::keys::Form;
 use super::mappings::Tables;
 use super::wire::{Conn, literal};
@@ -26,8 +27,8 @@ pub const BRIEFLY: &str = "SET LOCAL lock_timeout = '1500ms'";
 /// A setting that names the mapping whose own writes these are.
 const UNSEEN: &str = "esa.unseen";
 
-fn function(tables: &Tables) -> String {
-    format!("{}.esa_capture_{}()", tables.schema, tables.id)
+fn function(tables: &Tables, name: &str) -> String {
+    format!("{}.esa_capture_{name}()", tables.schema)
 }
 
 /// An update adds each row's two versions to the transition tables together, so their positions pair
@@ -99,24 +100,68 @@ pub fn unseen<T>(conn: &Conn, tables: &Tables, work: impl FnOnce() -> Result<T>)
     conn.script(&format!("SET LOCAL {UNSEEN} = ''")).map(|()| result)
 }
 
-/// Whether the table has exactly the triggers that it needs. If not, changes may have been missed.
-pub fn is_current(conn: &Conn, tables: &Tables, table: &Table) -> Result<bool> {
+/// One table's triggers.
+pub struct Watch<'a> {
+    /// Starts with the mapping's number, and names them and their function.
+    pub name: String,
+    pub table: &'a Table,
+    pub body: String,
+}
+
+fn watches_of<'a>(tables: &Tables, table: &'a Table, children: &'a [ChildTable]) -> Vec<Watch<'a>> {
+    let own = Watch { name: tables.id.to_string(), table, body: body(tables) };
+    [own].into_iter().chain(children.iter().map(|children| children.capture(tables))).collect()
+}
+
+/// The mapping's trigger functions, as SQL.
+fn installed(conn: &Conn, tables: &Tables) -> Result<Vec<String>> {
+    let sql = "SELECT oid::regprocedure::text FROM pg_proc
+               WHERE pronamespace = $1::regnamespace AND proname >= $2::name AND proname < ($2 || '~')::name
+                 AND proname ~ ($2 || '(_|$)')";
+    conn.column(sql, &[&tables.schema, &format!("esa_capture_{}", tables.id)])
+}
+
+/// Whether the tables have exactly the triggers that they need. If not, changes may have been missed.
+pub fn is_current(
+    conn: &Conn,
+    tables: &Tables,
+    table: &Table,
+    children: &[ChildTable],
+) -> Result<bool> {
     let sql = "SELECT count(*) = $4
                       AND bool_and(tgrelid = $2::oid AND tgenabled IN ('O', 'A') AND prosrc = $3)
                FROM pg_trigger JOIN pg_proc AS p ON p.oid = tgfoid WHERE tgfoid = to_regprocedure($1)";
-    conn.value(sql, &[&function(tables), &table.oid, &body(tables), &(EVENTS.len() as i64)])
+    for Watch { name, table, body } in watches_of(tables, table, children) {
+        if !conn.value::<bool>(
+            sql,
+            &[&function(tables, &name), &table.oid, &body, &(EVENTS.len() as i64)],
+        )? {
+            return Ok(false);
+        }
+    }
+    Ok(installed(conn, tables)?.len() == 1 + children.len())
 }
 
 /// Whether any of the triggers is still on this table. Dropping a table drops them.
 pub fn watches(conn: &Conn, tables: &Tables, table: &Table) -> Result<bool> {
     let sql = "SELECT EXISTS (SELECT FROM pg_trigger
                               WHERE tgfoid = to_regprocedure($1) AND tgrelid = $2::oid)";
-    conn.value(sql, &[&function(tables), &table.oid])
+    conn.value(sql, &[&function(tables, &tables.id.to_string()), &table.oid])
 }
 
-pub fn install(conn: &Conn, tables: &Tables, table: &Table) -> Result<()> {
+pub fn install(conn: &Conn, tables: &Tables, table: &Table, children: &[ChildTable]) -> Result<()> {
     remove(conn, tables)?;
-    let (function, id, name) = (function(tables), tables.id, &table.name);
+    watches_of(tables, table, children)
+        .iter()
+        .try_for_each(|watch| install_one(conn, tables, watch))
+}
+
+fn install_one(
+    conn: &Conn,
+    tables: &Tables,
+    Watch { name: id, table, body }: &Watch,
+) -> Result<()> {
+    let (function, name) = (function(tables, id), &table.name);
     let is_plain = tables.key.0.iter().all(|part| matches!(part.form, Form::Integer | Form::Plain));
     let spelling = match is_plain {
         true => "",
@@ -137,12 +182,15 @@ pub fn install(conn: &Conn, tables: &Tables, table: &Table) -> Result<()> {
              SET search_path = pg_catalog, pg_temp SET jit = off {spelling} AS {};
          REVOKE ALL ON FUNCTION {function} FROM PUBLIC;
          {triggers}",
-        literal(&body(tables))
+        literal(body)
     ))
     .with_context(|| format!("cannot add triggers to `{}`", table.info.name))
 }
 
 /// Through their function, because only a table's owner may drop a trigger by name.
 pub fn remove(conn: &Conn, tables: &Tables) -> Result<()> {
-    conn.script(&format!("{BRIEFLY}; DROP FUNCTION IF EXISTS {} CASCADE", function(tables)))
+    let drops = join(installed(conn, tables)?, "", |_, function| {
+        format!("; DROP FUNCTION {function} CASCADE")
+    });
+    conn.script(&format!("{BRIEFLY}{drops}"))
 }

@@ -116,6 +116,7 @@ impl Mapped for Handle<MappedTable> {
             };
             let numbers = match which {
                 Which::Journalled => noted("journalled")?,
+                Which::Noted => noted("true")?,
                 Which::Due => noted("due")?,
                 Which::Only(Side::Local) => unpaired("key IS NOT NULL")?,
                 Which::Only(Side::Remote) => unpaired(&format!("key IS NULL AND {LIVING}"))?,

@@ -5,6 +5,7 @@ mod among;
 mod apply;
 mod capture;
 mod catalog;
+mod children;
 mod connection;
 mod copy;
 mod echoes;
@@ -26,6 +27,7 @@ mod packed;
 mod packing;
 mod queue;
 mod references;
+mod related;
 mod rights;
 mod row_writes;
 mod rows;
@@ -40,13 +42,16 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use esa_model::adapter::Access;
+use esa_model::filter::Filter;
+use esa_model::link::Row;
 use esa_model::mapping::Mapping;
 use esa_model::record::Micros;
 use esa_model::reference::References;
 use esa_model::report::{RunId, RunReport};
 use esa_model::state::{MappingState, SystemState};
 use esa_model::store::{Lease, Links, Load, Mapped, Shelf, Store, StoredMapping};
-use esa_model::table::{Layout, TableInfo};
+use esa_model::table::{Layout, TableInfo, Ties};
+use esa_model::value::Owned;
 
 pub use self::address::Address;
 use self::connection::{Db, Session};
@@ -80,6 +85,24 @@ impl Store for PostgresStore {
 
     fn check_rights(&self, layout: &Layout, mapping: &Mapping) -> Result<()> {
         self.db.read(|conn| rights::check(conn, layout, mapping))
+    }
+
+    fn ties(&self, table: &str) -> Result<Ties> {
+        self.db.read(|conn| related::ties(conn, table))
+    }
+
+    fn filter_fault(&self, table: &str, filter: &Filter) -> Result<Option<String>> {
+        self.db.read(|conn| related::filter_fault(conn, table, filter))
+    }
+
+    fn look_up(
+        &self,
+        table: &str,
+        by: &str,
+        values: &[Owned],
+        columns: &[&str],
+    ) -> Result<Vec<Vec<Row>>> {
+        self.db.read(|conn| related::look_up(conn, table, by, values, columns))
     }
 
     fn mappings(&self) -> Result<Vec<StoredMapping>> {

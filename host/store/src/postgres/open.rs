@@ -23,31 +23,35 @@ const LONGEST_NAME: usize = 63;
 const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
 
 pub fn open(session: Session, layout: &Layout, state: &MappingState) -> Result<MappedTable> {
-    let (tables, table, sketch) = if session.can_write() {
-        let (tables, table) = session.write(|conn| ready(conn, layout, state))?;
+    let (tables, rows, sketch) = if session.can_write() {
+        let (tables, rows) = session.write(|conn| ready(conn, layout, state))?;
         // Apart from that, which may have locked the table against the application.
         session.write(|conn| {
             mappings::take_turn(conn, &layout.table)?;
             moves::settle(conn, &tables)?;
             if queue::has_missed(conn, &tables)? {
-                queue::catch_up(conn, &tables, &table)?;
+                queue::catch_up(conn, &tables, &rows.table)?;
             }
             references::adopt(conn, &tables, &layout.system, &layout.table)
         })?;
-        (Some(tables), Some(table), None)
+        (Some(tables), Some(rows), None)
     } else {
         session.db.read(|conn| stand_in(conn, session.db.is_ready(conn)?, layout))?
     };
     Ok(MappedTable {
         links: LinkTable { session, tables, table: layout.table.clone() },
-        rows: table.map(|table| RowTable::new(table, layout)),
+        rows,
         sketch: sketch.map(Mutex::new),
     })
 }
 
 /// Each column that the mapping needs, with its type.
 pub fn definitions(layout: &Layout) -> impl Iterator<Item = (&str, &'static str)> {
-    let mapped = layout.columns.iter().map(|column| (&*column.name, types::declare(column.kind)));
+    let mapped = layout
+        .columns
+        .iter()
+        .filter(|column| column.is_real())
+        .map(|column| (&*column.name, types::declare(column.kind)));
     mapped.chain(layout.flag.as_deref().map(|flag| (flag, "boolean NOT NULL DEFAULT false")))
 }
 
@@ -107,7 +111,7 @@ fn stored(conn: &Conn, layout: &Layout, table: &Table) -> Result<Option<Tables>>
     Ok(Some(Tables { key: table.key.clone(), ..tables }))
 }
 
-fn ready(conn: &Conn, layout: &Layout, state: &MappingState) -> Result<(Tables, Table)> {
+fn ready(conn: &Conn, layout: &Layout, state: &MappingState) -> Result<(Tables, RowTable)> {
     mappings::take_turn(conn, &layout.table)?;
     let mut table = match catalog::describe(conn, &layout.table)? {
         Some(table) => table,
@@ -138,15 +142,16 @@ fn ready(conn: &Conn, layout: &Layout, state: &MappingState) -> Result<(Tables, 
             tables.index_ids(conn).map(|()| tables)?
         }
     };
-    if !capture::is_current(conn, &tables, &table)? {
+    let rows = RowTable::with_children(conn, table, layout)?;
+    if !capture::is_current(conn, &tables, &rows.table, &rows.children)? {
         queue::note_missed(conn, &tables)?;
-        capture::install(conn, &tables, &table)?;
+        capture::install(conn, &tables, &rows.table, &rows.children)?;
     }
     mappings::save_state(conn, &tables, state)?;
-    Ok((tables, table))
+    Ok((tables, rows))
 }
 
-type StandIn = (Option<Tables>, Option<Table>, Option<Sketch>);
+type StandIn = (Option<Tables>, Option<RowTable>, Option<Sketch>);
 
 /// For a dry run: what there is, and the queue that a real run would start with.
 fn stand_in(conn: &Conn, has_bookkeeping: bool, layout: &Layout) -> Result<StandIn> {
@@ -155,14 +160,16 @@ fn stand_in(conn: &Conn, has_bookkeeping: bool, layout: &Layout) -> Result<Stand
     };
     let tables = if has_bookkeeping { stored(conn, layout, &table)? } else { None };
     let mut sketch = Sketch::of(conn, tables.as_ref())?;
+    let rows = RowTable::with_children(conn, table, layout)?;
     let is_watched = match &tables {
         Some(tables) => {
-            capture::is_current(conn, tables, &table)? && !queue::has_missed(conn, tables)?
+            capture::is_current(conn, tables, &rows.table, &rows.children)?
+                && !queue::has_missed(conn, tables)?
         }
         None => false,
     };
     if !is_watched {
-        sketch.add_all(conn, tables.as_ref(), &table)?;
+        sketch.add_all(conn, tables.as_ref(), &rows.table)?;
     }
-    Ok((tables, Some(table), Some(sketch)))
+    Ok((tables, Some(rows), Some(sketch)))
 }

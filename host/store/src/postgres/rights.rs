@@ -60,6 +60,17 @@ pub fn check(conn: &Conn, layout: &Layout, mapping: &Mapping) -> Result<()> {
     if let Some(table) = &table {
         missing.extend(on_table(conn, table, layout, mapping)?);
     }
+    for (_, children) in layout.children() {
+        let writes = mapping.direction.pulls().then_some(["INSERT", "UPDATE", "DELETE"]);
+        let needed: Vec<&str> =
+            ["SELECT", "TRIGGER"].into_iter().chain(writes.into_iter().flatten()).collect();
+        let (table, layout) =
+            (catalog::described(conn, &children.table)?, crate::children::layout(children));
+        let columns: Vec<&str> = open::definitions(&layout).map(|(name, _)| name).collect();
+        missing.extend(
+            conn.column::<String>(ON_TABLE, &[&table.oid, &columns, &needed, &table.name])?,
+        );
+    }
     let grants: String =
         missing.iter().map(|right| format!("\n  GRANT {right} TO {role};")).collect();
     ensure!(

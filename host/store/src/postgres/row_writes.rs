@@ -52,6 +52,11 @@ pub fn write(conn: &Conn, rows: &RowTable, changes: &[(&Change, &str)]) -> Resul
     let mut groups: BTreeMap<(Verb, Vec<usize>), Vec<Write>> = BTreeMap::new();
     for (index, (change, place)) in changes.iter().enumerate() {
         let Some((verb, cells)) = cells(rows, &change.row) else { continue };
+        if verb == Verb::Update && cells.is_empty() {
+            // Only its children change.
+            results[index] = Written::Done(change.expect.key.clone(), Row(Vec::new()));
+            continue;
+        }
         let spell = |(position, kind, value): &(usize, Kind, &Owned)| {
             let column = &table.attributes[*position];
             fit(value, *kind, &column.ty).map_err(|why| format!("column `{}`: {why}", column.name))

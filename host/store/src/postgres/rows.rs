@@ -7,6 +7,8 @@ use esa_model::table::Layout;
 use esa_model::value::{Kind, Owned, Value};
 
 use super::catalog::Table;
+use super::children::ChildTable;
+use super::related;
 use super::wire::Conn;
 use crate::sql::{join, quote};
 
@@ -22,16 +24,22 @@ pub struct RowTable {
     /// The position and type of each mapped column, then the flag's. Only a dry run meets a column
     /// that is still to be added.
     pub targets: Vec<(Option<usize>, Kind)>,
+    pub children: Vec<ChildTable>,
 }
 
 impl RowTable {
     pub fn new(table: Table, layout: &Layout) -> Self {
-        let mapped = layout.columns.iter().map(|column| (&column.name, column.kind));
+        let mapped = (layout.columns.iter())
+            .map(|column| (table.position(&column.name).filter(|_| column.is_real()), column.kind));
         let targets = mapped
-            .chain(layout.flag.iter().map(|flag| (flag, Kind::Bool)))
-            .map(|(name, kind)| (table.position(name), kind))
+            .chain(layout.flag.iter().map(|flag| (table.position(flag), Kind::Bool)))
             .collect();
-        RowTable { table, layout: layout.clone(), targets }
+        RowTable { table, layout: layout.clone(), targets, children: Vec::new() }
+    }
+
+    /// The same with its child tables.
+    pub fn with_children(conn: &Conn, table: Table, layout: &Layout) -> Result<Self> {
+        Ok(RowTable { children: ChildTable::all(conn, layout)?, ..RowTable::new(table, layout) })
     }
 
     /// The flag of the row `r` as SQL, if there is such a column.
@@ -45,7 +53,9 @@ impl RowTable {
         let Table { attributes, info, has_foreign_triggers, .. } = &self.table;
         let key = info.key.iter().map(|name| self.table.position(name));
         let mut watched = self.mapped().into_iter().chain(key).flatten();
-        *has_foreign_triggers || watched.any(|position| attributes[position].computed)
+        *has_foreign_triggers
+            || !self.children.is_empty()
+            || watched.any(|position| attributes[position].computed)
     }
 
     /// Whether a write changes only the values that it gives, and takes no key away.
@@ -119,7 +129,35 @@ impl RowTable {
     }
 
     pub fn get(&self, conn: &Conn, keys: &[&Key]) -> Result<Vec<Option<Found>>> {
-        self.fetch(conn, &self.lookup(&self.mapped(), ""), keys, &self.mapped())
+        let found = self.fetch(conn, &self.lookup(&self.mapped(), ""), keys, &self.mapped())?;
+        self.complete(conn, keys, found)
+    }
+
+    /// Adds to each row its children, and whether it meets the filter.
+    fn complete(
+        &self,
+        conn: &Conn,
+        keys: &[&Key],
+        mut found: Vec<Option<Found>>,
+    ) -> Result<Vec<Option<Found>>> {
+        let (keys, mut rows): (Vec<&Key>, Vec<&mut Found>) = keys
+            .iter()
+            .zip(&mut found)
+            .filter_map(|(key, found)| Some((*key, found.as_mut()?)))
+            .unzip();
+        if let Some(filter) = self.layout.filter.as_ref().filter(|_| !rows.is_empty()) {
+            let places = rows.iter().map(|found| &*found.place).collect();
+            let admitted = related::admitted(conn, &self.table, filter, places)?;
+            for Found { row, place } in &mut rows {
+                row.0.push(Value::Bool(admitted.contains(place)));
+            }
+        }
+        for children in &self.children {
+            for (found, brood) in rows.iter_mut().zip(children.read(conn, &keys, false)?) {
+                found.row.0[children.index] = children.value(&brood);
+            }
+        }
+        Ok(found)
     }
 
     /// Stops after the row that exceeds `budget`, and the server sends no more than that.
@@ -139,7 +177,7 @@ impl RowTable {
             self.lookup(&positions, "")
         );
         let (mut rows, mut weight) = (Vec::new(), 0);
-        let mut found = self.fetch(conn, &sql, keys, &positions)?;
+        let mut found = self.complete(conn, keys, self.fetch(conn, &sql, keys, &positions)?)?;
         // What follows the last row may have been cut off, and so is not known to be missing.
         let last = found.iter().rposition(Option::is_some).map_or(found.len(), |last| last + 1);
         found.truncate(last);
@@ -156,10 +194,17 @@ impl RowTable {
         Ok(rows)
     }
 
-    /// Like [`RowTable::get`], for the rows that nobody else has locked. It locks them.
+    /// Like [`RowTable::get`], for the rows that nobody else has locked, nor any child of. It locks them.
     pub fn lock(&self, conn: &Conn, keys: &[&Key]) -> Result<Vec<Option<Found>>> {
         let sql = self.lookup(&self.mapped(), "FOR NO KEY UPDATE SKIP LOCKED");
-        self.fetch(conn, &sql, keys, &self.mapped())
+        let mut found = self.fetch(conn, &sql, keys, &self.mapped())?;
+        for children in &self.children {
+            let (ours, all) = (children.read(conn, keys, true)?, children.read(conn, keys, false)?);
+            for ((found, ours), all) in found.iter_mut().zip(ours).zip(all) {
+                found.take_if(|_| ours.rows.len() != all.rows.len());
+            }
+        }
+        self.complete(conn, keys, found)
     }
 
     /// Of each row, every column that an insert can set, mapped or not.

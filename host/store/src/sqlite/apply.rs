@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use anyhow::{Context, Result};
 use esa_model::change::{Change, Fate, Outcome, RowWrite};
@@ -79,10 +80,10 @@ impl<'a> Batch<'a> {
         if !self.still_holds(change)? {
             return Ok(Outcome::Stale);
         }
-        // A failed statement undoes itself. A trigger's FAIL, or a key found to be null, does not.
+        // A failed statement undoes itself. A trigger's FAIL, a refused child or a null key does not.
         let table = &self.mapped.rows.table;
         let guarded =
-            change.row != RowWrite::None && (table.has_foreign_triggers || !table.key_is_rowid);
+            change.row != RowWrite::None && (self.mapped.rows.has_echoes() || !table.key_is_rowid);
         let savepoint = |sql| self.conn.prepare_cached(sql)?.execute([]).map(drop);
         if guarded {
             savepoint("SAVEPOINT one")?;
@@ -153,19 +154,27 @@ impl<'a> Batch<'a> {
     fn write_row(&self, change: &Change, reversals: &mut [Reversal]) -> Result<Option<Key>> {
         let (rows, conn) = (&self.mapped.rows, self.conn);
         let key = || change.expect.key.as_ref().context("a row write needs the row's key");
-        Ok(match &change.row {
-            RowWrite::None => change.link.key.clone(),
+        let written = match &change.row {
+            RowWrite::None => return Ok(change.link.key.clone()),
             RowWrite::Insert(values) => Some(rows.insert(conn, values)?),
             RowWrite::Reinsert(row) => Some(rows.reinsert(conn, row)?),
             RowWrite::Update { set, .. } => Some(rows.update(conn, key()?, set)?),
             RowWrite::Delete => {
+                let mut kept = rows.whole(conn, key()?)?;
+                for children in &rows.children {
+                    kept.push(children.remove(conn, key()?)?);
+                }
                 if let [Reversal::Reinsert { columns, .. }] = reversals {
-                    *columns = rows.whole(conn, key()?)?;
+                    *columns = kept;
                 }
                 rows.delete(conn, key()?)?;
                 None
             }
-        })
+        };
+        if let Some(key) = &written {
+            rows.children.iter().try_for_each(|children| children.follow(conn, change, key))?;
+        }
+        Ok(written)
     }
 
     /// The baseline with what defaults and triggers made of the values that were written.
@@ -262,12 +271,16 @@ impl<'a> Batch<'a> {
         let mut select = self.conn.prepare_cached(&sql)?;
         let mut entries = select.query([self.queue_end])?;
         let (mut echoes, mut seen) = (Vec::new(), std::collections::HashSet::new());
+        let mut at_rest = HashMap::new();
         while let Some(entry) = entries.next()? {
             let key = values::read_key(entry, 2, links.tables.key_parts())?;
             let is_echo = match (entry.get::<_, Option<i64>>(1)?, key) {
                 (Some(no), _) => self.deleted.contains(&(no as LinkNo)),
                 (None, Some(key)) => match self.written.get(&key.to_string()) {
-                    Some(_) if rows.table.has_foreign_triggers => self.is_at_rest(&key)?,
+                    Some(no) if rows.has_echoes() => match at_rest.entry(*no) {
+                        Entry::Occupied(known) => *known.get(),
+                        Entry::Vacant(new) => *new.insert(self.is_at_rest(&key)?),
+                    },
                     // We write a row once, so a second entry is a cascade's.
                     Some(no) => seen.insert(*no),
                     None => false,

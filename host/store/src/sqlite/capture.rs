@@ -7,10 +7,11 @@ use anyhow::Result;
 use rusqlite::Connection;
 
 use super::catalog::Table;
+use super::children::ChildTable;
 use super::mappings::{Tables, key_definitions};
 use super::sql::{join, quote};
 
-const NOW: &str = "CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER) * 1000";
+pub const NOW: &str = "CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER) * 1000";
 
 /// Rows that the statement under way may be about to replace.
 fn suspects(tables: &Tables) -> String {
@@ -34,7 +35,7 @@ pub fn release(tables: &Tables, condition: &str) -> String {
     )
 }
 
-/// Each trigger's name and definition, by name.
+/// Each trigger's name and definition.
 fn definitions(tables: &Tables, table: &Table) -> Vec<(String, String)> {
     let Tables { id, links, queue, keys, .. } = tables;
     let (name, suspects) = (quote(&table.info.name), suspects(tables));
@@ -94,21 +95,40 @@ fn definitions(tables: &Tables, table: &Table) -> Vec<(String, String)> {
             key(", ", &|i, column| format!("k{i} = NEW.{column}")),
         ),
     );
-    triggers.sort();
     triggers
+}
+
+/// The same with those of the child tables, by name.
+fn all_definitions(
+    conn: &Connection,
+    tables: &Tables,
+    table: &Table,
+    children: &[ChildTable],
+) -> Result<Vec<(String, String)>> {
+    let mut all = definitions(tables, table);
+    for child in children {
+        all.extend(child.definitions(conn, tables)?);
+    }
+    all.sort();
+    Ok(all)
 }
 
 fn installed(conn: &Connection, tables: &Tables) -> Result<Vec<(String, String)>> {
     let mut select = conn.prepare_cached(
-        "SELECT name, sql FROM sqlite_schema WHERE type = 'trigger' AND name GLOB ? ORDER BY name",
+        "SELECT name, sql FROM sqlite_schema WHERE type IN ('trigger', 'index') AND name GLOB ? ORDER BY name",
     )?;
     let triggers = select.query_map([format!("esa_{}_*", tables.id)], |row| row.try_into())?;
     Ok(triggers.collect::<Result<_, _>>()?)
 }
 
 /// Whether the table has exactly the triggers that it needs. If not, changes may have been missed.
-pub fn is_current(conn: &Connection, tables: &Tables, table: &Table) -> Result<bool> {
-    Ok(installed(conn, tables)? == definitions(tables, table))
+pub fn is_current(
+    conn: &Connection,
+    tables: &Tables,
+    table: &Table,
+    children: &[ChildTable],
+) -> Result<bool> {
+    Ok(installed(conn, tables)? == all_definitions(conn, tables, table, children)?)
 }
 
 /// Whether the triggers are still on a table called `name`. Dropping a table drops them.
@@ -117,21 +137,27 @@ pub fn watches(conn: &Connection, tables: &Tables, name: &str) -> Result<bool> {
     Ok(conn.prepare(sql)?.exists([&format!("esa_{}_delete", tables.id), name])?)
 }
 
-pub fn install(conn: &Connection, tables: &Tables, table: &Table) -> Result<()> {
+pub fn install(
+    conn: &Connection,
+    tables: &Tables,
+    table: &Table,
+    children: &[ChildTable],
+) -> Result<()> {
     remove(conn, tables)?;
     if !table.uniques.is_empty() {
         let columns = key_definitions(&table.key);
         conn.execute_batch(&format!("CREATE TABLE {} ({columns})", suspects(tables)))?;
     }
-    for (_, sql) in definitions(tables, table) {
+    for (_, sql) in all_definitions(conn, tables, table, children)? {
         conn.execute_batch(&sql)?;
     }
     Ok(())
 }
 
 pub fn remove(conn: &Connection, tables: &Tables) -> Result<()> {
-    for (name, _) in installed(conn, tables)? {
-        conn.execute_batch(&format!("DROP TRIGGER {}", quote(&name)))?;
+    for (name, sql) in installed(conn, tables)? {
+        let kind = if sql.starts_with("CREATE INDEX") { "INDEX" } else { "TRIGGER" };
+        conn.execute_batch(&format!("DROP {kind} {}", quote(&name)))?;
     }
     Ok(conn.execute_batch(&format!("DROP TABLE IF EXISTS {}", suspects(tables)))?)
 }

@@ -161,7 +161,7 @@ impl Load for FirstLoad {
                 tables.hidden(),
                 quote(&layout.table)
             ))?;
-            capture::install(conn, tables, &open::described(conn, &layout.table)?)?;
+            capture::install(conn, tables, &open::described(conn, &layout.table)?, &[])?;
             mappings::save_state(conn, tables, state)?;
             Ok(removed)
         });

@@ -80,6 +80,7 @@ impl Mapped for Handle<MappedTable> {
         let unpaired = format!("{links} AS own WHERE (standing != 0 OR k0 IS NULL)");
         let source = match which {
             Which::Journalled => format!("esa_notes WHERE mapping = {id} AND journalled"),
+            Which::Noted => format!("esa_notes WHERE mapping = {id}"),
             Which::Due => format!("esa_notes WHERE mapping = {id} AND due"),
             Which::Only(Side::Local) => format!("{unpaired} AND k0 IS NOT NULL"),
             Which::Only(Side::Remote) => format!("{unpaired} AND k0 IS NULL AND {LIVING}"),

@@ -3,6 +3,7 @@
 mod apply;
 mod capture;
 mod catalog;
+mod children;
 mod connection;
 mod history;
 mod lease;
@@ -12,6 +13,7 @@ mod mapped;
 mod mappings;
 mod open;
 mod references;
+mod related;
 mod rows;
 mod runs;
 mod tokens;
@@ -24,12 +26,15 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use esa_model::adapter::Access;
+use esa_model::filter::Filter;
+use esa_model::link::Row;
 use esa_model::record::Micros;
 use esa_model::reference::References;
 use esa_model::report::{RunId, RunReport};
 use esa_model::state::{MappingState, SystemState};
 use esa_model::store::{Lease, Links, Load, Mapped, Shelf, Store, StoredMapping};
-use esa_model::table::{Layout, TableInfo};
+use esa_model::table::{Layout, TableInfo, Ties};
+use esa_model::value::Owned;
 
 use self::connection::{Db, Session};
 pub use self::tokens::SqliteTokens;
@@ -59,6 +64,24 @@ impl Store for SqliteStore {
 
     fn table(&self, name: &str) -> Result<Option<TableInfo>> {
         Ok(self.db.read(|conn| catalog::describe(conn, name))?.map(|table| table.info))
+    }
+
+    fn ties(&self, table: &str) -> Result<Ties> {
+        self.db.read(|conn| related::ties(conn, table))
+    }
+
+    fn filter_fault(&self, table: &str, filter: &Filter) -> Result<Option<String>> {
+        self.db.read(|conn| Ok(related::filter_fault(conn, table, filter)))
+    }
+
+    fn look_up(
+        &self,
+        table: &str,
+        by: &str,
+        values: &[Owned],
+        columns: &[&str],
+    ) -> Result<Vec<Vec<Row>>> {
+        self.db.read(|conn| related::look_up(conn, table, by, values, columns))
     }
 
     fn mappings(&self) -> Result<Vec<StoredMapping>> {

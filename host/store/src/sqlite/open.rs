@@ -8,6 +8,7 @@ use esa_model::table::{Layout, OWN_KEY};
 use rusqlite::Connection;
 
 use super::catalog::{self, Table};
+use super::children::ChildTable;
 use super::connection::Session;
 use super::links::LinkTable;
 use super::mapped::MappedTable;
@@ -25,12 +26,18 @@ pub fn open(session: Session, layout: &Layout, state: &MappingState) -> Result<M
         })?,
         false => session.db.read(|conn| stand_in(conn, layout))?,
     };
-    Ok(MappedTable { links: LinkTable::new(session, tables), rows: RowTable::new(table, layout) })
+    let mut rows = RowTable::new(table, layout);
+    rows.children = session.db.read(|conn| ChildTable::all(conn, layout))?;
+    Ok(MappedTable { links: LinkTable::new(session, tables), rows })
 }
 
 /// Each column that the mapping needs, with its definition.
 fn definitions(layout: &Layout) -> impl Iterator<Item = (&str, String)> {
-    let mapped = layout.columns.iter().map(|column| (&*column.name, values::declare(column.kind)));
+    let mapped = layout
+        .columns
+        .iter()
+        .filter(|column| column.is_real())
+        .map(|column| (&*column.name, values::declare(column.kind)));
     let flag = layout.flag.as_deref().map(|flag| (flag, "BOOLEAN NOT NULL DEFAULT 0"));
     mapped.chain(flag).map(|(name, declared)| (name, format!("{} {declared}", quote(name))))
 }
@@ -102,10 +109,11 @@ fn ready(conn: &Connection, layout: &Layout, state: &MappingState) -> Result<(Ta
             tables
         }
     };
-    let watched = capture::is_current(conn, &tables, &table)?;
+    let children = ChildTable::all(conn, layout)?;
+    let watched = capture::is_current(conn, &tables, &table, &children)?;
     queue_missed(conn, &tables, &table, watched)?;
     if !watched {
-        capture::install(conn, &tables, &table)?;
+        capture::install(conn, &tables, &table, &children)?;
     }
     mappings::save_state(conn, &tables, state)?;
     Ok((tables, table))
@@ -143,6 +151,7 @@ fn stand_in(conn: &Connection, layout: &Layout) -> Result<(Tables, Table)> {
     let copy = Tables { queue: format!("esa_queue_{id}"), ..tables.clone() };
     copy.create_queue(conn, "temp", &table.key)?;
     conn.execute_batch(&format!("INSERT INTO {} SELECT * FROM {}", copy.queue, tables.queue))?;
-    queue_missed(conn, &copy, &table, capture::is_current(conn, &tables, &table)?)?;
+    let watched = capture::is_current(conn, &tables, &table, &ChildTable::all(conn, layout)?)?;
+    queue_missed(conn, &copy, &table, watched)?;
     Ok((copy, table))
 }

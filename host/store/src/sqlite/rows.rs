@@ -1,5 +1,7 @@
 //! Reads and writes the rows of a user's table.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 use esa_model::link::{Key, Row};
 use esa_model::table::{Column, Layout};
@@ -7,6 +9,8 @@ use esa_model::value::{Kind, Owned, Value};
 use rusqlite::{Connection, ErrorCode};
 
 use super::catalog::Table;
+use super::children::ChildTable;
+use super::related;
 use super::sql::{join, placeholders, quote};
 use super::values::{self, Affinity, bind_all};
 
@@ -30,12 +34,14 @@ struct Target {
     kind: Kind,
     affinity: Affinity,
     in_key: bool,
+    is_real: bool,
 }
 
 pub struct RowTable {
     pub table: Table,
     pub layout: Layout,
     pub name: String,
+    pub children: Vec<ChildTable>,
     /// The mapped columns, then the flag.
     targets: Vec<Target>,
     select: String,
@@ -47,16 +53,18 @@ pub struct RowTable {
 
 impl RowTable {
     pub fn new(table: Table, layout: &Layout) -> Self {
-        let mapped = layout.columns.iter().map(|column| (&column.name, column.kind));
+        let mapped =
+            layout.columns.iter().map(|column| (&column.name, column.kind, column.is_real()));
         let targets: Vec<Target> = mapped
-            .chain(layout.flag.iter().map(|flag| (flag, Kind::Bool)))
-            .map(|(name, kind)| {
-                let position = table.position(name);
+            .chain(layout.flag.iter().map(|flag| (flag, Kind::Bool, true)))
+            .map(|(name, kind, is_real)| {
+                let position = table.position(name).filter(|_| is_real);
                 Target {
                     name: name.clone(),
                     // Only a dry run meets a column that is still to be added.
                     quoted: position.map_or("NULL".to_owned(), |_| quote(name)),
                     kind,
+                    is_real,
                     affinity: position.map_or(Affinity::None, |at| table.affinities[at]),
                     in_key: table.info.key.iter().any(|part| part.eq_ignore_ascii_case(name)),
                 }
@@ -67,8 +75,15 @@ impl RowTable {
             format!("{} = ? COLLATE {}", quote(&part.name), quote(&part.collation))
         });
         let columns = join(&targets, ", ", |_, target| target.quoted.clone());
+        // A table that is still to be created has no rows, nor the filter's columns.
+        let filter =
+            layout.filter.as_ref().filter(|_| table.info.name.eq_ignore_ascii_case(&layout.table));
+        let admitted = filter.map_or("1".to_owned(), |filter| {
+            format!("CASE WHEN {} THEN 1 ELSE 0 END", related::condition(filter))
+        });
         RowTable {
-            select: format!("SELECT {columns} FROM {name} WHERE {by_key}"),
+            children: Vec::new(),
+            select: format!("SELECT {columns}, {admitted} FROM {name} WHERE {by_key}"),
             key_list: join(&table.key, ", ", |_, part| quote(&part.name)),
             or_abort: if table.resolves_conflicts { " OR ABORT" } else { "" },
             layout: layout.clone(),
@@ -92,7 +107,30 @@ impl RowTable {
         let mut select = conn.prepare_cached(&self.select)?;
         bind_all(&mut select, &key.0)?;
         let mut rows = select.raw_query();
-        rows.next()?.map(|row| values::read(row, 0..self.targets.len()).map(Row)).transpose()
+        let Some(found) = rows.next()? else { return Ok(None) };
+        let mut row = values::read(found, 0..self.targets.len())?;
+        if self.layout.filter.is_some() {
+            row.push(Value::Bool(found.get(self.targets.len())?));
+        }
+        for children in &self.children {
+            row[children.index] = children.value(conn, key)?;
+        }
+        Ok(Some(Row(row)))
+    }
+
+    /// Whether a write may be followed by more queue entries than its own.
+    pub fn has_echoes(&self) -> bool {
+        self.table.has_foreign_triggers || !self.children.is_empty()
+    }
+
+    /// Those of a write's values that have a column.
+    fn real<'a>(&self, values: &'a [(usize, Owned)]) -> Cow<'a, [(usize, Owned)]> {
+        match self.children.is_empty() {
+            true => values.into(),
+            false => {
+                values.iter().filter(|(index, _)| self.targets[*index].is_real).cloned().collect()
+            }
+        }
     }
 
     /// Every column that an insert can set, mapped or not.
@@ -117,6 +155,7 @@ impl RowTable {
     }
 
     pub fn insert(&self, conn: &Connection, values: &[(usize, Owned)]) -> Result<Key> {
+        let values = &*self.real(values);
         let columns = join(values, ", ", |_, (index, _)| self.targets[*index].quoted.clone());
         self.insert_into(conn, &columns, &self.fitted(values)?)
     }
@@ -143,7 +182,10 @@ impl RowTable {
 
     /// Answers with the row's key, which may be among what is set.
     pub fn update(&self, conn: &Connection, key: &Key, set: &[(usize, Owned)]) -> Result<Key> {
-        let RowTable { name, or_abort, by_key, .. } = self;
+        let (RowTable { name, or_abort, by_key, .. }, set) = (self, &*self.real(set));
+        if set.is_empty() {
+            return Ok(key.clone());
+        }
         let columns =
             join(set, ", ", |_, (index, _)| format!("{} = ?", self.targets[*index].quoted));
         let sql = format!("UPDATE{or_abort} {name} SET {columns} WHERE {by_key}");

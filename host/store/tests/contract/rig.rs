@@ -73,10 +73,9 @@ impl Rig {
 }
 
 pub fn layout() -> Layout {
-    let column =
-        |name: &str, kind, slot| Column { name: name.into(), kind, slot, empty_is_null: false };
+    let column = |name: &str, kind, slot| Column { slot, ..Column::new(name, kind) };
     let columns = vec![column("pk", Kind::Int, 0), column("name", Kind::Text, 1)];
-    Layout { system: "crm".into(), table: "people".into(), columns, flag: None }
+    Layout { system: "crm".into(), ..Layout::bare("people", columns) }
 }
 
 pub fn key(pk: i64) -> Key {

@@ -2,35 +2,88 @@
 
 use std::collections::HashMap;
 
+use anyhow::Result;
 use esa_model::convert::Spelling;
 use esa_model::mapping::Direction;
-use esa_model::metadata::Field;
 use esa_model::names::{find_heading, fold, suggest};
+use esa_model::rule::FieldRule;
 use esa_model::state::{MappingState, Slot};
-use esa_model::table::Column;
+use esa_model::table::ColumnInfo;
 
-use super::{Binding, Checked};
+use super::Binding;
+use super::shape::Place;
+use super::source::Source;
 use crate::rules::Pair;
 
+/// A pair that has no slot or flow yet.
+pub struct Draft {
+    pub pair: Pair,
+    pub spelling: Spelling,
+    /// None if the column has no field.
+    pub direction: Option<Direction>,
+}
+
 impl Binding<'_> {
-    fn field(&self, name: &str) -> Option<&Field> {
-        find_heading(self.fields, |field| &field.name, name)
+    fn field(&self, name: &str) -> Option<&Source> {
+        find_heading(self.sources, Source::name, name)
     }
 
-    pub(super) fn listed_fields(&self) -> Checked<Vec<(String, &Field)>> {
-        let resolve = |(column, wanted): (&String, &String)| {
-            let field = self.field(wanted).ok_or_else(|| {
-                let known = suggest(wanted, self.fields.iter().map(|field| &*field.name));
-                let message = format!("`{}` has no field `{wanted}`; {known}", self.structure.name);
-                self.wrong(&["fields", column], message)
-            })?;
-            Ok((column.clone(), field))
+    /// What the setting at `keys` names.
+    pub(super) fn source(&self, name: &str, keys: &[&str]) -> Result<&Source> {
+        self.field(name).ok_or_else(|| {
+            let known = suggest(name, self.sources.iter().map(Source::name));
+            self.wrong(keys, format!("`{}` has no field `{name}`; {known}", self.structure.name))
+        })
+    }
+
+    /// None if esa is to add it.
+    pub(super) fn known_column(&self, name: &str, keys: &[&str]) -> Result<Option<&ColumnInfo>> {
+        match (self.column_info(name), self.existing) {
+            (None, Some(table)) if !table.is_own() => {
+                let known = suggest(name, table.columns.iter().map(|column| &*column.name));
+                Err(self.wrong(
+                    keys,
+                    format!("the table `{}` has no column `{name}`; {known}", self.table),
+                ))
+            }
+            (info, _) => Ok(info),
+        }
+    }
+
+    /// A field's own direction, which the mapping's has to allow.
+    pub(super) fn direction(
+        &self,
+        own: Option<Direction>,
+        keys: &[&str],
+    ) -> Result<Option<Direction>> {
+        match (own, self.mapping.direction) {
+            (None, wider) => Ok(Some(wider)),
+            (Some(own), wider) if wider == Direction::Both || wider == own => Ok(Some(own)),
+            _ => Err(self.wrong(
+                &[keys, &["direction"]].concat(),
+                "the mapping itself does not go that way".into(),
+            )),
+        }
+    }
+
+    pub(super) fn drafts(&self, state: &MappingState) -> Result<Vec<Draft>> {
+        let rules = match &self.mapping.fields {
+            Some(fields) => fields.clone().into_iter().collect(),
+            None => self.all_fields(state)?,
         };
-        self.mapping.fields.iter().flatten().map(resolve).collect()
+        let draft = |(column, rule): &(String, FieldRule)| {
+            let keys = ["fields", column];
+            let source = self.source(rule.field.as_ref().unwrap_or(column), &keys)?;
+            self.known_column(column, &keys)?;
+            let place = Place { table: self.existing, ties: self.ties, keys: &keys };
+            let (pair, spelling) = self.shape(place, column, (source, true), rule, None)?;
+            Ok(Draft { pair, spelling, direction: self.direction(rule.direction, &keys)? })
+        };
+        rules.iter().map(draft).collect()
     }
 
     /// Every field under its own name, or the name that it had when it was first seen.
-    pub(super) fn all_fields(&self, state: &MappingState) -> Checked<Vec<(String, &Field)>> {
+    fn all_fields(&self, state: &MappingState) -> Result<Vec<(String, FieldRule)>> {
         let (structure, table) = (&self.structure.name, self.table);
         if self.existing.is_some_and(|table| !table.is_own()) {
             return Err(self.wrong(&[], format!(
@@ -41,10 +94,11 @@ impl Binding<'_> {
         let slot_of: HashMap<&str, &Slot> = state
             .slots
             .iter()
-            .filter_map(|slot| Some((&*self.field(&slot.field)?.name, slot)))
+            .filter_map(|slot| Some((self.field(&slot.field)?.name(), slot)))
             .collect();
         let lost = |slot: &&Slot| {
             slot.active
+                && !slot.field.is_empty()
                 && self.field(&slot.field).is_none()
                 && self.column_info(&slot.column).is_some()
         };
@@ -62,10 +116,19 @@ impl Binding<'_> {
             .mapping
             .types
             .keys()
-            .filter_map(|column| Some((&*self.field(column)?.name, &**column)))
+            .filter_map(|column| Some((self.field(column)?.name(), &**column)))
             .collect();
         let mut named = Vec::new();
-        for field in self.fields {
+        let children = self
+            .mapping
+            .collections
+            .iter()
+            .map(|(table, rule)| rule.field.as_ref().unwrap_or(table));
+        let claimed: Vec<&str> =
+            children.filter_map(|name| Some(self.field(name)?.name())).collect();
+        for Source { field, relation, .. } in
+            self.sources.iter().filter(|one| !claimed.contains(&one.name()))
+        {
             let known = slot_of.get(&*field.name);
             let column = known
                 .map(|slot| &*slot.column)
@@ -81,44 +144,52 @@ impl Binding<'_> {
                     self.confirm()
                 )));
             }
-            named.push((column.to_owned(), field));
+            // A column that holds the system's IDs goes on doing so when their structure is mapped.
+            let is_translated = |relation: &esa_model::metadata::Relation| {
+                self.tables_of(&relation.target).len() == 1
+                    && known.is_none_or(|slot| slot.refers_to.is_some())
+            };
+            let ids = !relation.as_ref().is_some_and(is_translated);
+            named.push((column.to_owned(), FieldRule { ids, ..FieldRule::named(&field.name) }));
         }
         Ok(named)
     }
 
-    pub(super) fn pair(
+    /// Gives a pair its slot and its flow.
+    pub(super) fn enrol(
         &self,
-        column: &str,
-        field: &Field,
+        mut pair: Pair,
+        direction: Option<Direction>,
         state: &mut MappingState,
-    ) -> Checked<Pair> {
-        let info = self.column_info(column);
-        let name = info.map_or(column, |info| &info.name);
+    ) -> Result<Pair> {
+        let (name, kind, field) = (&pair.column.name, pair.column.kind, &pair.field);
+        let info = self.column_info(name).filter(|_| pair.column.is_real());
+        let exists = info.is_some() || !pair.column.is_real();
         let was_synced =
             state.slots.iter().any(|slot| slot.active && fold(&slot.column) == fold(name));
-        if let Some(table) = self.existing.filter(|table| info.is_none() && !table.is_own()) {
-            let known = suggest(name, table.columns.iter().map(|column| &*column.name));
-            let message = format!("the table `{}` has no column `{name}`; {known}", self.table);
-            return Err(self.wrong(&["fields", column], message));
-        }
-        if info.is_none() && was_synced && !self.confirmed {
-            return Err(self.wrong(&["fields", column], format!(
+        if !exists && was_synced && !self.confirmed {
+            return Err(self.wrong(&["fields", name], format!(
                 "the table `{}` no longer has the column `{name}`. If it was renamed, say so in \
                  `fields`; {} adds it again and fills it",
                 self.table, self.confirm()
             )));
         }
-        let typed = self.mapping.types.iter().find(|(typed, _)| fold(typed) == fold(name));
-        let kind =
-            typed.map(|(_, kind)| *kind).or(info.and_then(|info| info.kind)).unwrap_or(field.kind);
+        let refers_to =
+            pair.references().next().filter(|_| pair.column.is_real()).map(|one| fold(&one.table));
 
         // Only a slot that is in use has a baseline that is up to date with an existing column.
         let same = |slot: &Slot| {
-            slot.active && info.is_some() && slot.kind == kind && fold(&slot.column) == fold(name)
+            slot.active
+                && exists
+                && slot.kind == kind
+                && slot.refers_to == refers_to
+                && fold(&slot.column) == fold(name)
         };
         // A field that has gone under its old name is this one, renamed.
-        let is_field =
-            |slot: &Slot| self.field(&slot.field).is_none_or(|known| known.name == field.name);
+        let is_field = |slot: &Slot| {
+            self.field(&slot.field).is_none_or(|known| known.name() == field.name)
+                && slot.field.is_empty() == field.name.is_empty()
+        };
         let slot = state.slots.iter().position(|slot| same(slot) && is_field(slot));
         let slot = slot.unwrap_or_else(|| {
             let (column, field, spelling) = (name.to_owned(), String::new(), Spelling::default());
@@ -129,15 +200,17 @@ impl Binding<'_> {
                 active: false,
                 assigned: false,
                 spelling,
+                refers_to: refers_to.clone(),
             });
             state.slots.len() - 1
         });
         state.slots[slot].field = field.name.clone();
 
-        let direction = self.mapping.direction;
-        let pulls = direction.pulls() && !info.is_some_and(|info| info.generated);
-        let pushes = direction.pushes() && (field.settable_on_create || field.settable_on_update);
-        let assigned = pulls && direction.pushes() && !pushes;
+        let (may_pull, may_push) =
+            (direction.is_some_and(Direction::pulls), direction.is_some_and(Direction::pushes));
+        let pulls = may_pull && !info.is_some_and(|info| info.generated);
+        let pushes = may_push && (field.settable_on_create || field.settable_on_update);
+        let assigned = pulls && may_push && !pushes;
         state.slots[slot].assigned = assigned;
         let clashes = |other: &Slot| {
             other.active
@@ -152,22 +225,7 @@ impl Binding<'_> {
                 rival.system
             )));
         }
-        Ok(Pair {
-            column: Column {
-                name: name.to_owned(),
-                kind,
-                slot,
-                empty_is_null: field.empty_is_null,
-            },
-            field: field.clone(),
-            flow: match (pulls, pushes) {
-                (true, true) => Some(Direction::Both),
-                (true, false) => Some(Direction::Pull),
-                (false, true) => Some(Direction::Push),
-                (false, false) => None,
-            },
-            not_null: info.is_some_and(|info| info.not_null),
-            has_default: info.is_some_and(|info| info.has_default),
-        })
+        (pair.column.slot, pair.flow) = (slot, Direction::of(pulls, pushes));
+        Ok(pair)
     }
 }

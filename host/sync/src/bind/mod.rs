@@ -1,20 +1,30 @@
 //! Resolves a configured mapping against what the system offers and what the table has.
 
 mod check;
+mod collections;
 mod columns;
+mod extras;
+mod losses;
+mod shape;
+mod source;
 
-use esa_model::convert::{Formats, Spelling, share_marks};
+use anyhow::Result;
+use esa_model::convert::{Spelling, share_marks};
+use esa_model::filter::Filter;
 use esa_model::mapping::{Mapping, Matching, System};
-use esa_model::metadata::{Field, Structure};
+use esa_model::metadata::Structure;
 use esa_model::names::{find, fold, suggest};
 use esa_model::setting::SettingError;
 use esa_model::state::MappingState;
-use esa_model::store::StoredMapping;
-use esa_model::table::{ColumnInfo, Layout, TableInfo};
+use esa_model::store::{Store, StoredMapping};
+use esa_model::table::{ColumnInfo, Layout, TableInfo, Ties};
 use esa_model::value::Kind;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::rules::{Pair, Rules};
+use self::columns::Draft;
+pub use self::losses::losses;
+pub use self::source::Source;
+use crate::rules::{Pair, Rules, Wire};
 
 /// Best match tries every subset of the identifying columns.
 const MOST_BEST_MATCH_COLUMNS: usize = 6;
@@ -25,8 +35,11 @@ pub struct Binding<'a> {
     pub table: &'a str,
     pub mapping: &'a Mapping,
     pub structure: &'a Structure,
-    pub fields: &'a [Field],
+    pub sources: &'a [Source],
+    /// For the other tables that the mapping names.
+    pub store: &'a dyn Store,
     pub existing: Option<&'a TableInfo>,
+    pub ties: &'a Ties,
     pub stored: Option<&'a MappingState>,
     /// Other systems' mappings of the table.
     pub others: &'a [StoredMapping],
@@ -39,36 +52,40 @@ pub struct Bound {
     pub state: MappingState,
     /// A hash of all that decides what a comparison finds.
     pub settings: u64,
+    /// What will work, and may disappoint.
+    pub warnings: Vec<String>,
 }
 
-type Checked<T> = Result<T, SettingError>;
-
 impl Binding<'_> {
-    pub fn bind(&self) -> Checked<Bound> {
+    pub fn bind(&self) -> Result<Bound> {
         // A table that was dropped starts afresh.
         let mut state = self.existing.and(self.stored).cloned().unwrap_or_default();
         self.check_endpoint(&mut state)?;
-        let named = match &self.mapping.fields {
-            Some(_) => self.listed_fields()?,
-            None => self.all_fields(&state)?,
-        };
-        let mut pairs = Vec::new();
-        for (column, field) in named {
-            pairs.push(self.pair(&column, field, &mut state)?);
+        let (mut drafts, mut warnings) = (self.drafts(&state)?, Vec::new());
+        for (table, rule) in &self.mapping.collections {
+            let (pair, spelling) =
+                (self.collection(table, rule, &mut warnings)?, Spelling::default());
+            drafts.push(Draft {
+                pair,
+                spelling,
+                direction: self.direction(rule.direction, &["collections", table])?,
+            });
+        }
+        self.add_column_defaults(&mut drafts)?;
+        self.add_hooks(&mut drafts)?;
+        let (mut pairs, mut spellings) = (Vec::new(), Vec::new());
+        for Draft { pair, spelling, direction } in drafts {
+            let pair = pairs.push_mut(self.enrol(pair, direction, &mut state)?);
+            spellings.push_mut(state.slots[pair.column.slot].spelling.clone()).formats =
+                spelling.formats;
         }
         for (index, slot) in state.slots.iter_mut().enumerate() {
             slot.active = pairs.iter().any(|pair| pair.column.slot == index);
         }
-        self.check_pairs(&pairs, &state)?;
+        let defaults = self.field_defaults(&pairs)?;
+        self.check_pairs(&pairs, &defaults, &state)?;
+        self.check_columns(&pairs, &mut warnings)?;
         let identify = self.identify(&pairs)?;
-
-        let formats = Formats {
-            decimal: self.mapping.formats.decimal.or(self.system.formats.decimal),
-            date: self.mapping.formats.date.clone().or(self.system.formats.date.clone()),
-        };
-        let mut spellings: Vec<Spelling> =
-            pairs.iter().map(|pair| state.slots[pair.column.slot].spelling.clone()).collect();
-        spellings.iter_mut().for_each(|spelling| spelling.formats = formats.clone());
         share_marks(&mut spellings);
 
         let is_reused_key = |index: &usize| {
@@ -76,20 +93,58 @@ impl Binding<'_> {
             self.existing.is_some_and(|table| table.reuses_keys && table.key.contains(column))
         };
         let uses: Vec<_> = pairs.iter().map(|pair| (pair.column.slot, pair.flow)).collect();
-        let Mapping { direction, deletes, conflict, create, matching, .. } = self.mapping;
-        let settings = (&uses, &identify, &formats, &self.system.params);
+        let Mapping {
+            direction,
+            deletes,
+            conflict,
+            create,
+            matching,
+            fields,
+            collections,
+            hooks,
+            ..
+        } = self.mapping;
+        let (filter, formats) = (self.filter()?, self.mapping.formats.or(&self.system.formats));
+        let component = self.system.hooks.as_ref().filter(|_| !hooks.is_empty());
+        let settings = (
+            &uses,
+            &identify,
+            &formats,
+            &self.system.params,
+            fields,
+            collections,
+            &filter,
+            hooks,
+            component,
+        );
         let settings =
             format!("{settings:?}{direction:?}{deletes:?}{conflict:?}{create}{matching:?}");
-        let is_mapped = |field: &&Field| pairs.iter().any(|pair| pair.field.name == field.name);
-        let unmapped =
-            self.fields.iter().filter(|field| field.settable_on_create && !is_mapped(field));
+        let mut fields: Vec<_> = pairs
+            .iter()
+            .map(|pair| match pair.wire {
+                Wire::Field(kind) => esa_model::metadata::Field { kind, ..pair.field.clone() },
+                _ => source::plain_field(&pair.field.name, Kind::Json),
+            })
+            .collect();
+        fields.extend(self.hook_fields()?);
+        let unmapped = self.sources.iter().filter(|source| {
+            let is_read = fields.iter().any(|field| field.name == source.name());
+            matches!(source.wire, Wire::Field(_)) && source.field.settable_on_create && !is_read
+        });
+        let references = pairs.iter().flat_map(Pair::references).map(|reference| &reference.table);
+        let parents = references.chain(self.ties.foreign_keys.iter().map(|(_, table)| table));
         let rules = Rules {
-            unmapped: unmapped.map(|field| field.name.clone()).collect(),
+            unmapped: unmapped.map(|source| source.name().to_owned()).collect(),
+            parents: parents.map(|table| fold(table)).collect(),
+            is_direct: hooks.is_empty() && pairs.iter().all(Pair::is_direct),
+            fields,
+            defaults,
             layout: Layout {
                 system: self.system.name.clone(),
                 table: self.table.to_owned(),
                 columns: pairs.iter().map(|pair| pair.column.clone()).collect(),
                 flag: self.flag(&pairs)?,
+                filter,
             },
             structure: self.structure.clone(),
             mapping: self.mapping.clone(),
@@ -100,19 +155,39 @@ impl Binding<'_> {
             restore: false,
             pooled: false,
         };
-        Ok(Bound { rules, state, settings: xxh3_64(settings.as_bytes()) })
+        Ok(Bound { rules, state, settings: xxh3_64(settings.as_bytes()), warnings })
     }
 
-    fn wrong(&self, keys: &[&str], message: String) -> SettingError {
+    fn wrong(&self, keys: &[&str], message: String) -> anyhow::Error {
         let path = [&["systems", &self.system.name, "tables", self.table], keys].concat();
-        SettingError::new(&path, message)
+        SettingError::new(&path, message).into()
+    }
+
+    fn filter(&self) -> Result<Option<Filter>> {
+        let Some(condition) = &self.mapping.filter else { return Ok(None) };
+        let params = self.mapping.filter_params.iter().chain(&self.system.filter_params);
+        let params: Vec<_> =
+            params.map(|(name, values)| (name.as_str(), values.0.as_slice())).collect();
+        let filter =
+            Filter::parse(condition, &params).map_err(|why| self.wrong(&["filter"], why))?;
+        match self
+            .existing
+            .map(|_| self.store.filter_fault(self.table, &filter))
+            .transpose()?
+            .flatten()
+        {
+            Some(why) => {
+                Err(self.wrong(&["filter"], format!("the database refuses the filter: {why}")))
+            }
+            None => Ok(Some(filter)),
+        }
     }
 
     fn confirm(&self) -> String {
         format!("`esa sync {} --confirm`", self.system.name)
     }
 
-    fn check_endpoint(&self, state: &mut MappingState) -> Checked<()> {
+    fn check_endpoint(&self, state: &mut MappingState) -> Result<()> {
         let Structure { name, origin, .. } = self.structure;
         let places = self.system.allow.places().join(", ");
         let endpoint = format!("`{}` at `{places}` ({origin})", fold(name));
@@ -140,7 +215,7 @@ impl Binding<'_> {
         find(&self.existing?.columns, |column| &column.name, name)
     }
 
-    fn identify(&self, pairs: &[Pair]) -> Checked<Vec<usize>> {
+    fn identify(&self, pairs: &[Pair]) -> Result<Vec<usize>> {
         let position = |name: &String| {
             pairs.iter().position(|pair| fold(&pair.column.name) == fold(name)).ok_or_else(|| {
                 let known = suggest(name, pairs.iter().map(|pair| &*pair.column.name));
@@ -148,7 +223,7 @@ impl Binding<'_> {
             })
         };
         let identify: Vec<usize> = match &self.mapping.identify {
-            Some(names) => names.iter().map(position).collect::<Checked<_>>()?,
+            Some(names) => names.iter().map(position).collect::<Result<_>>()?,
             None => (0..pairs.len()).filter(|index| pairs[*index].field.identifying).collect(),
         };
         if self.mapping.matching == Matching::Best && identify.len() > MOST_BEST_MATCH_COLUMNS {
@@ -159,7 +234,7 @@ impl Binding<'_> {
         Ok(identify)
     }
 
-    fn flag(&self, pairs: &[Pair]) -> Checked<Option<String>> {
+    fn flag(&self, pairs: &[Pair]) -> Result<Option<String>> {
         let Some(flag) = &self.mapping.deleted_flag else { return Ok(None) };
         let info = self.column_info(flag);
         let fault = match info.map(|info| info.kind) {

@@ -12,6 +12,7 @@ use esa_model::page::Checkpoint;
 use esa_model::record::Problem;
 use esa_model::report::RunId;
 
+use super::hooks::Event;
 use super::{Executor, Note, Planned};
 use crate::plan;
 use crate::ticket::Ticket;
@@ -36,6 +37,13 @@ pub fn pulled(planned: &Planned) -> Option<Operation> {
 
 impl Executor<'_, '_> {
     pub(super) fn apply(&mut self, mut steps: Vec<Planned>) -> Result<()> {
+        if !self.rules.is_direct {
+            let mut all: Vec<_> =
+                steps.iter_mut().map(|Planned { item, step, .. }| (&*item, step)).collect();
+            self.translator().initialise(&mut all)?;
+            all.retain(|(_, step)| step.sends().is_some_and(|sent| sent != Operation::Delete));
+            self.translator().outward(&mut all)?;
+        }
         let Some(run) = self.run else {
             steps.iter().for_each(|planned| self.pretend(planned));
             return Ok(());
@@ -72,13 +80,20 @@ impl Executor<'_, '_> {
         let changes: Vec<&Change> = steps.iter().map(|planned| &planned.step.change).collect();
         let outcomes = self.mapped.apply(run, &changes)?;
         let (mut writes, mut failures, mut answered) = (Vec::new(), Vec::new(), Vec::new());
+        let reacts =
+            self.rules.mapping.hooks.after_write.is_some() && self.cycle.options.undo.is_none();
+        let mut events = Vec::new();
         for (planned, outcome) in steps.into_iter().zip(outcomes) {
             match outcome {
                 Outcome::Applied(no) => {
                     pulled(&planned)
                         .into_iter()
                         .for_each(|operation| self.report.pulled.add(operation));
+                    events.extend(reacts.then(|| Event::of(no, &planned)).flatten());
                     let Planned { step, .. } = planned;
+                    if step.waits {
+                        self.refused.insert(Ticket::Link(no));
+                    }
                     if step.again {
                         self.retry.insert(Ticket::Link(no));
                     }
@@ -99,7 +114,8 @@ impl Executor<'_, '_> {
         }
         // An answer cannot be had twice, so it waits in the journal.
         let kept = self.save_notes(&answered).and_then(|()| self.record_failures(run, &failures));
-        self.send(writes).and(kept)
+        self.send(writes).and(kept)?;
+        self.react(run, events)
     }
 
     fn record_failures(&mut self, run: RunId, failures: &[(Ticket, Change)]) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use esa_model::change::{Change, Fate, RowWrite};
+use esa_model::children::KEPT_CHILDREN;
 use esa_model::link::Link;
 use esa_model::notes::{Notes, Operation};
 use esa_model::report::PlannedStep;
@@ -41,9 +42,11 @@ impl Executor<'_, '_> {
                 Some((&pairs.get(*index)?.column.name, value.to_json()))
             });
             let detail = match row {
-                RowWrite::Reinsert(all) => {
-                    all.iter().map(|(name, value)| (name, value.to_json())).collect()
-                }
+                RowWrite::Reinsert(all) => all
+                    .iter()
+                    .filter(|(name, _)| !name.starts_with(KEPT_CHILDREN))
+                    .map(|(name, value)| (name, value.to_json()))
+                    .collect(),
                 _ => named.collect(),
             };
             steps.push((format!("pull {}", verb(operation)), detail));
@@ -106,6 +109,7 @@ impl Executor<'_, '_> {
             let (ticket, mut item) =
                 (Ticket::Link(link.no.unwrap_or_default()), Item { link, row, ..Item::default() });
             self.hear(&mut item)?;
+            self.translator().items(&mut [&mut item])?;
             if let crate::plan::Plan::Step(step) = crate::plan::plan(&self.rules, &item) {
                 self.pretend(&Planned { ticket, item, step: *step });
             }

@@ -35,6 +35,7 @@ impl Executor<'_, '_> {
             let mut item = Item { link, ..Item::default() };
             if item.link.key.is_some() {
                 let Some(row) = rows.next() else { break };
+                item.outside = row.as_ref().is_some_and(|row| self.rules.excludes(row));
                 item.row = row;
                 item.latched = latched.next().unwrap_or_default();
                 item.claims = claims.next().unwrap_or_default();
@@ -44,21 +45,12 @@ impl Executor<'_, '_> {
                 continue;
             }
             weight += self.complete(ticket, &mut item)?;
-            if let Some((link, identity)) = partner.filter(|(link, _)| link.key.is_none()) {
-                let mut other = Item { link, ..Item::default() };
-                weight += self.hear(&mut other)?;
-                let record_went = matches!(other.remote, Remote::Absent);
-                let same_row =
-                    item.only_side() == Some(Side::Local) && item.identity(&self.rules) == identity;
-                if record_went || !same_row {
-                    // The match has fallen apart, and the next cycle makes a new one.
-                    self.retry.extend(other.link.no.filter(|_| record_went).map(Ticket::Link));
-                    (self.unfinished, self.wants_listing) = (true, true);
-                    continue;
-                }
-                item = Item::join(&self.rules, item, other);
+            let mut partner = (partner.filter(|(link, _)| link.key.is_none()))
+                .map(|(link, identity)| (Item { link, ..Item::default() }, identity));
+            if let Some((other, _)) = &mut partner {
+                weight += self.hear(other)?;
             }
-            items.push((ticket, item));
+            items.push((ticket, item, partner));
             if weight > BATCH_BYTES {
                 break;
             }
@@ -67,7 +59,31 @@ impl Executor<'_, '_> {
             self.batch_size = (taken * 2).clamp(1, self.mapped.batch_size());
         }
         *tickets = &tickets[taken..];
-        Ok(items)
+        if !self.rules.is_direct {
+            let both = items.iter_mut().flat_map(|(_, item, partner)| {
+                [Some(item), partner.as_mut().map(|(other, _)| other)]
+            });
+            self.translator().items(&mut both.flatten().collect::<Vec<_>>())?;
+        }
+        Ok(items
+            .into_iter()
+            .filter_map(|(ticket, item, partner)| Some((ticket, self.join(item, partner)?)))
+            .collect())
+    }
+
+    /// A row's item with the record that it was matched to. None if the match has fallen apart, and
+    /// then the next cycle makes a new one.
+    fn join(&mut self, item: Item, partner: Option<(Item, u64)>) -> Option<Item> {
+        let Some((other, identity)) = partner else { return Some(item) };
+        let record_went = matches!(other.remote, Remote::Absent);
+        let same_row =
+            item.only_side() == Some(Side::Local) && item.identity(&self.rules) == identity;
+        if record_went || !same_row {
+            self.retry.extend(other.link.no.filter(|_| record_went).map(Ticket::Link));
+            (self.unfinished, self.wants_listing) = (true, true);
+            return None;
+        }
+        Some(Item::join(&self.rules, item, other))
     }
 
     /// Each ticket's stored link, or for a row or record that has none, a new one.

@@ -172,7 +172,12 @@ struct Round {
     pairs: Box<dyn Shelf>,
     paired: Tickets,
     ambiguous: Tickets,
+    /// If a hook chooses: each record, with the rows that it could have.
+    choices: Option<Box<dyn Shelf>>,
 }
+
+/// A hook is not shown more rows than this for one record.
+const MOST_CHOICES: usize = 100;
 
 impl Round {
     fn group(&mut self, [rows, records]: &Group, active: &Tickets) -> Result<()> {
@@ -180,17 +185,28 @@ impl Round {
         if rows.is_empty() || records.is_empty() || !all().any(|ticket| active.contains(ticket)) {
             return Ok(());
         }
+        if let Some(choices) = self.choices.as_mut().filter(|_| rows.len() <= MOST_CHOICES) {
+            let rows: Vec<_> =
+                rows.iter().map(|(row, identity)| (row.to_bits(), *identity)).collect();
+            let put = |(record, _): &(Ticket, u64)| {
+                choices.put(&postcard::to_stdvec(&(record.to_bits(), &rows))?, &[]).map(drop)
+            };
+            return records.iter().try_for_each(put);
+        }
         if rows.len() + records.len() > 2 && !self.level.interchangeable() {
             self.ambiguous.extend(all());
             return Ok(());
         }
-        for ((row, identity), (record, _)) in rows.iter().zip(records) {
-            let pair = [row.to_bits(), record.to_bits(), *identity].map(u64::to_be_bytes);
-            if self.pairs.get(pair.as_flattened())?.is_none() {
-                self.pairs.put(pair.as_flattened(), &[])?;
-                self.ambiguous
-                    .extend([*row, *record].into_iter().filter(|end| !self.paired.insert(*end)));
-            }
+        let mut pairs = rows.iter().zip(records);
+        pairs.try_for_each(|((row, identity), (record, _))| self.pair(*row, *record, *identity))
+    }
+
+    fn pair(&mut self, row: Ticket, record: Ticket, identity: u64) -> Result<()> {
+        let pair = [row.to_bits(), record.to_bits(), identity].map(u64::to_be_bytes);
+        if self.pairs.get(pair.as_flattened())?.is_none() {
+            self.pairs.put(pair.as_flattened(), &[])?;
+            self.ambiguous
+                .extend([row, record].into_iter().filter(|end| !self.paired.insert(*end)));
         }
         Ok(())
     }
@@ -269,7 +285,10 @@ impl Executor<'_, '_> {
                 round.take().into_iter().try_for_each(|round| self.close(round, &mut taken))?;
                 let (pairs, paired, ambiguous) =
                     (self.cycle.job.store.shelf()?, Tickets::default(), Tickets::default());
-                round = Some(Round { level: entry.level, pairs, paired, ambiguous });
+                let chooses = self.rules.mapping.hooks.choose_row
+                    && matches!(entry.level, Level::Identified(_));
+                let choices = chooses.then(|| self.cycle.job.store.shelf()).transpose()?;
+                round = Some(Round { level: entry.level, pairs, paired, ambiguous, choices });
             }
             let ticket = ticket(entry.ticket);
             if !taken.contains(ticket) && !self.ambiguous.contains(ticket) {
@@ -327,7 +346,41 @@ impl Executor<'_, '_> {
         Ok(())
     }
 
-    fn close(&mut self, round: Round, taken: &mut Tickets) -> Result<()> {
+    /// Pairs each record with the row that the hook chooses for it.
+    fn ask_hook(&mut self, round: &mut Round, choices: &dyn Shelf) -> Result<()> {
+        let mut after = Vec::new();
+        loop {
+            let entries = choices.sorted(&after, 256)?;
+            let Some((last, _)) = entries.last() else { return Ok(()) };
+            after.clone_from(last);
+            let decoded = entries.iter().map(|(key, _)| postcard::from_bytes(key));
+            let decoded: Vec<(u64, Vec<(u64, u64)>)> = decoded.collect::<Result<_, _>>()?;
+            let tickets = |(record, rows): &(u64, Vec<(u64, u64)>)| {
+                (
+                    Ticket::from_bits(*record),
+                    rows.iter().map(|(row, _)| Ticket::from_bits(*row)).collect(),
+                )
+            };
+            let questions: Vec<(Ticket, Vec<Ticket>)> = decoded.iter().map(tickets).collect();
+            for (((record, rows), (_, identities)), answer) in
+                questions.iter().zip(&decoded).zip(self.choose_rows(&questions)?)
+            {
+                match answer {
+                    Ok(Some(at)) => round.pair(rows[at], *record, identities[at].1)?,
+                    Ok(None) => {}
+                    Err(why) => {
+                        self.warn(format!("the hook `choose_row` says: {why}"));
+                        round.ambiguous.extend(rows.iter().copied().chain([*record]));
+                    }
+                }
+            }
+        }
+    }
+
+    fn close(&mut self, mut round: Round, taken: &mut Tickets) -> Result<()> {
+        if let Some(choices) = round.choices.take() {
+            self.ask_hook(&mut round, &*choices)?;
+        }
         self.ambiguous.add_all(&round.ambiguous);
         each_key(&*round.pairs, |pair| {
             let [row, record, identity] = pair.as_chunks().0 else { return Ok(()) };

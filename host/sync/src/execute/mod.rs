@@ -7,6 +7,7 @@ mod apply;
 mod dry_run;
 mod fetch;
 mod guard;
+mod hooks;
 mod load;
 mod matching;
 mod pairing;
@@ -38,6 +39,7 @@ use crate::pull::scan::Findings;
 use crate::rules::Rules;
 use crate::session::Session;
 use crate::ticket::{Ticket, Tickets};
+use crate::translate::Translator;
 
 /// How often a record that keeps changing is planned in one pass.
 const ROUNDS: usize = 6;
@@ -83,6 +85,7 @@ struct Executor<'a, 's> {
     retry: Tickets,
     /// Links with one side that were planned before the matching was done.
     postponed: Tickets,
+    /// What a constraint refused, or what refers to something that is not there.
     refused: Tickets,
     delayed: Tickets,
     answers: HashMap<LinkNo, Incoming>,
@@ -90,6 +93,7 @@ struct Executor<'a, 's> {
     batch_size: usize,
     /// Counts batches of reads.
     reads: u64,
+    deletions: Deletions,
     /// Take each batch from its end.
     backwards: bool,
     applied: bool,
@@ -103,6 +107,16 @@ struct Executor<'a, 's> {
     wants_listing: bool,
 }
 
+/// When a mapping's deletions happen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Deletions {
+    Now,
+    /// After those of the tables that refer to it.
+    Later,
+    /// Likewise, and there are some.
+    Deferred,
+}
+
 /// The kinds of entry on [`Executor::shelf`].
 #[derive(Clone, Copy)]
 enum Note {
@@ -113,6 +127,18 @@ enum Note {
 }
 
 impl Executor<'_, '_> {
+    fn translator(&mut self) -> Translator<'_> {
+        let (store, hooks) = (self.cycle.job.store, self.session.hooks.as_mut());
+        Translator { store, rules: &self.rules, hooks, pretends: self.run.is_none() }
+    }
+
+    /// A report keeps only the first few.
+    fn warn(&mut self, warning: String) {
+        if self.warnings.len() < 100 && !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
     fn note(&mut self, kind: Note, key: &[u8], value: &impl serde::Serialize) -> Result<()> {
         self.shelf.put(&[&[kind as u8], key].concat(), &postcard::to_stdvec(value)?).map(drop)
     }
@@ -185,6 +211,10 @@ impl Executor<'_, '_> {
             self.postponed
                 .extend(item.link.no.map(Ticket::Link).filter(|_| step.change.link.notes.retry));
         }
+        let is_held = item.link.notes.hold.as_ref().is_some_and(|hold| hold.approved.is_none());
+        if self.deletions != Deletions::Now && step.deletes() && !is_held {
+            (step, self.deletions) = (plan::postpone(&self.rules, &item), Deletions::Deferred);
+        }
         if let Some(risk) = step.risk.take() {
             match self.guard.admit(ticket, &item, &risk) {
                 Admission::Pass => {}
@@ -204,6 +234,9 @@ impl Executor<'_, '_> {
         };
         if idle && step.again {
             self.retry.insert(ticket);
+        }
+        if idle && step.waits {
+            self.refused.extend(link.no.map(Ticket::Link));
         }
         (!idle).then_some(Planned { ticket, item, step })
     }

@@ -12,9 +12,9 @@ use esa_model::report::TableReport;
 use esa_model::state::{ListedAt, MappingState};
 use esa_model::store::{Backlog, Lease, Which};
 
-use super::Executor;
 use super::pool::Rivals;
 use super::queue::Drained;
+use super::{Deletions, Executor};
 use crate::bind::Bound;
 use crate::cycle::Cycle;
 use crate::pull::first_load;
@@ -23,7 +23,7 @@ use crate::pull::listing::Listed;
 use crate::pull::scan::{Findings, Scan};
 use crate::rules::Rules;
 use crate::session::{Session, now};
-use crate::ticket::Tickets;
+use crate::ticket::{Ticket, Tickets};
 
 const DEFAULT_OVERLAP: Duration = Duration::from_secs(300);
 const REFUSED_ROUNDS: usize = 50;
@@ -38,17 +38,21 @@ pub struct Outcome {
     pub emptied: bool,
     /// It has records without a row, which a row from another system could match.
     pub has_rowless: bool,
-    /// The database refused rows, which may fit once another table has been written.
+    /// Something was refused or refers to nothing, and may fit once another table has been synced.
     pub refused: bool,
-    pub wrote_rows: bool,
+    /// It wrote to either side.
+    pub wrote: bool,
+    /// It left deletions until the tables that refer to it have had theirs.
+    pub deferred: bool,
 }
 
 /// Syncs one mapping. `creating` is the lease on its table, if that does not exist yet.
 pub fn sync_table(
     cycle: &Cycle,
     session: &mut Session,
-    Bound { mut rules, mut state, settings }: Bound,
+    Bound { mut rules, mut state, settings, .. }: Bound,
     creating: Option<Lease>,
+    deletions: Deletions,
     report: &mut TableReport,
 ) -> Result<Outcome> {
     let (store, table) = (cycle.job.store, rules.layout.table.clone());
@@ -62,20 +66,28 @@ pub fn sync_table(
     let (started, mut findings) = (now(), Findings::new(store)?);
 
     let mut loaded = None;
-    if let (Some((lease, run)), Some(_)) = (cycle.writing, &creating) {
+    if let (Some((lease, run)), Some(_)) = (cycle.writing, &creating)
+        && rules.streams()
+    {
         cycle.job.observer.stage(session.name, &table, "loading");
         let mut load = store.load(lease, run, &rules.layout)?;
         let query = query(&rules, &MappingState::default(), cycle, session);
-        loaded = Some(first_load::stream(session, &query, &mut rules, &mut *load, &mut findings)?);
+        loaded = Some(first_load::stream(
+            session,
+            store,
+            &query,
+            &mut rules,
+            &mut *load,
+            &mut findings,
+        )?);
         remember_spellings(&rules, &mut state);
         state.compared_under = Some(settings);
         cycle.job.observer.stage(session.name, &table, "indexing");
         report.pulled.created +=
             load.finish(&state, &mut |id| findings.add(id, None, &Heard::twin()))?.rows;
     }
-    drop(creating);
-
     let mapped = store.open(cycle.writing.map(|(lease, _)| lease), &rules.layout, &state)?;
+    drop(creating);
     session.helper.map(&rules, Some(mapped.clone()));
     let mut executor = Executor {
         cycle,
@@ -103,6 +115,7 @@ pub fn sync_table(
         delayed: Tickets::default(),
         answers: Default::default(),
         reads: 0,
+        deletions,
         backwards: false,
         applied: false,
         sent: false,
@@ -133,7 +146,7 @@ fn query(rules: &Rules, state: &MappingState, cycle: &Cycle, session: &Session) 
     });
     Query {
         structure: rules.structure.name.clone(),
-        fields: rules.field_names(),
+        fields: rules.wanted(),
         since,
         checkpoint: state.checkpoint.as_ref().map(|checkpoint| checkpoint.text().to_owned()),
     }
@@ -199,6 +212,7 @@ impl Executor<'_, '_> {
         for more in [links, unlisted, unread, &self.select(Which::Due)?] {
             tickets.add_all(more);
         }
+        tickets.add_all(&self.may_have_entered()?);
         loose.add_all(fresh);
         loose.remove_all(unread);
         self.expect_work(tickets.len())?;
@@ -241,8 +255,27 @@ impl Executor<'_, '_> {
             emptied,
             has_rowless,
             refused: !self.refused.is_empty(),
-            wrote_rows: false,
+            wrote: false,
+            deferred: self.deletions == Deletions::Deferred,
         })
+    }
+
+    /// The rows that a filter has kept back, if it can let them in without their being changed.
+    fn may_have_entered(&self) -> Result<Tickets> {
+        if !self.rules.layout.filter.as_ref().is_some_and(|filter| filter.is_volatile()) {
+            return Ok(Tickets::default());
+        }
+        let mut tickets = self.select(Which::Only(Side::Local))?;
+        for chunk in self.select(Which::Noted)?.chunks(super::READ_BATCH) {
+            let numbers: Vec<_> = chunk.into_iter().filter_map(Ticket::link).collect();
+            let links = self.mapped.by_no(&numbers)?.into_iter().flatten();
+            tickets.extend(
+                links
+                    .filter(|link| link.notes.withheld)
+                    .filter_map(|link| link.no.map(Ticket::Link)),
+            );
+        }
+        Ok(tickets)
     }
 
     /// What a constraint refused may fit once other rows have been written. Going back and forth

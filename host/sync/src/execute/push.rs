@@ -6,12 +6,13 @@ use anyhow::{Context, Result, anyhow};
 use esa_model::adapter::{Call, CallError};
 use esa_model::limits::Limit;
 use esa_model::link::{Link, LinkNo};
+use esa_model::names::fold;
 use esa_model::notes::Operation;
 use esa_model::record::{NewRecord, Problem, Record, Revision};
 use serde::{Deserialize, Serialize};
 
 use super::{Executor, Note};
-use crate::plan::Send;
+use crate::plan::{Present, Send};
 use crate::pull::inbox::{self, Heard};
 use crate::ticket::Ticket;
 
@@ -31,7 +32,7 @@ struct Write {
 /// What has come back from a batch of calls.
 #[derive(Default)]
 struct Results {
-    answered: Vec<Ticket>,
+    answered: Vec<(LinkNo, Present)>,
     errors: Vec<(Write, CallError)>,
     /// The shortest wait that a delayed write asked for.
     wait: Option<Duration>,
@@ -132,8 +133,7 @@ impl Executor<'_, '_> {
                 if !record.id.is_empty() {
                     self.findings.inbox.put(&record.id, &Heard::Doubtful)?;
                 }
-                self.answers.insert(write.no, inbox::answer(record, &self.rules, &self.fields));
-                results.answered.push(ticket);
+                results.answered.push((write.no, inbox::answer(record, &self.rules, &self.fields)));
             }
             Err(CallError::Delayed { token, after }) => {
                 self.note(
@@ -164,14 +164,23 @@ impl Executor<'_, '_> {
         Ok(())
     }
 
-    fn settle(&mut self, Results { answered, errors, fatal, .. }: Results) -> Result<()> {
+    fn settle(&mut self, Results { mut answered, errors, fatal, .. }: Results) -> Result<()> {
         let numbers: Vec<LinkNo> = errors.iter().map(|(write, _)| write.no).collect();
         let mut links = Vec::new();
         for (link, (write, error)) in self.mapped.by_no(&numbers)?.into_iter().zip(errors) {
             links.extend(link.map(|link| self.note_error(link, &write, error)));
         }
         self.save_notes(&links)?;
-        self.step_all(&answered)?;
+        // An answer cannot be had twice, so it is kept even if it cannot be translated.
+        let translated = match self.rules.is_direct {
+            true => Ok(()),
+            false => self
+                .translator()
+                .inward(&mut answered.iter_mut().map(|(_, one)| one).collect::<Vec<_>>()),
+        };
+        let tickets: Vec<Ticket> = answered.iter().map(|(no, _)| Ticket::Link(*no)).collect();
+        self.answers.extend(answered.into_iter().map(|(no, present)| (no, present.record)));
+        self.step_all(&tickets).and(translated)?;
         match fatal {
             Some(error) => Err(self
                 .session
@@ -220,6 +229,12 @@ impl Executor<'_, '_> {
         if failure.is_none() {
             link.notes.retry = true;
             self.retry.insert(Ticket::Link(write.no));
+        }
+        // Records of its own structure may refer to it, and be deleted next.
+        if write.operation == Operation::Delete
+            && self.rules.parents.contains(&fold(&self.rules.layout.table))
+        {
+            self.refused.insert(Ticket::Link(write.no));
         }
         link.notes.failure = failure;
         link

@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use esa_model::fingerprint::{Base, Baseline};
 use esa_model::link::{Link, LinkNo, Standing};
 use esa_model::notes::Reversal;
 use esa_model::report::RunId;
 
 use super::Executor;
+use crate::rules::Rules;
 
 /// One reversal that does the work of two. The earlier is taken back last, so its values stand.
-fn combine(later: Option<Reversal>, earlier: Reversal) -> Reversal {
+fn combine(rules: &Rules, later: Option<Reversal>, earlier: Reversal) -> Reversal {
     match (later, earlier) {
         (Some(Reversal::Restore(mut fields)), Reversal::Restore(older)) => {
             for old in older {
@@ -23,6 +25,17 @@ fn combine(later: Option<Reversal>, earlier: Reversal) -> Reversal {
                 }
             }
             Reversal::Restore(fields)
+        }
+        // What the run went on to write is part of what it created, and no later edit.
+        (Some(Reversal::Restore(fields)), Reversal::Remove { side, digest }) => {
+            let (mut before, mut after) = (Baseline::default(), Baseline::default());
+            for field in fields.iter().filter(|field| field.side == side) {
+                let Some(index) = rules.index_of(field.slot) else { continue };
+                before.set(field.slot, Base::both(rules.pairs[index].column.print(&field.before)));
+                after.set(field.slot, Base::both(field.after));
+            }
+            let digest = digest.wrapping_sub(before.digest(side)).wrapping_add(after.digest(side));
+            Reversal::Remove { side, digest }
         }
         (_, earlier) => earlier,
     }
@@ -68,7 +81,8 @@ impl Executor<'_, '_> {
                     (None, Reversal::Recreate { .. }) => new.push_mut(Link::default()),
                     (None, _) => continue,
                 };
-                link.notes.reversal = Some(combine(link.notes.reversal.take(), reversal));
+                link.notes.reversal =
+                    Some(combine(&self.rules, link.notes.reversal.take(), reversal));
                 link.notes.retry = true;
             }
             let links: Vec<Link> = stored.into_values().chain(new).collect();

@@ -3,11 +3,11 @@
 use esa_model::change::RowWrite;
 use esa_model::fingerprint::{Base, Baseline, Print};
 use esa_model::link::{Row, Side, Standing};
-use esa_model::notes::{Operation, Reversal, Sent};
+use esa_model::notes::{Operation, Reversal, Sent, Unmapped};
 use esa_model::record::{Problem, Revision};
 use esa_model::value::Value;
 
-use super::{Decided, Draft, NeedsRead, Search};
+use super::{Decided, Draft, NeedsRead, Search, Waiting};
 
 const UNSEARCHED: &str =
     "the system may have this record already, so it is not created until a listing is complete";
@@ -32,21 +32,39 @@ impl Draft<'_> {
 
     pub(super) fn insert_row(&mut self) -> Decided {
         let present = self.item.present().ok_or(NeedsRead)?;
-        let mut values = Vec::with_capacity(self.rules.pairs.len() + 1);
+        let rules = self.rules;
+        let waiting = || present.waiting.iter().filter(|one| rules.pairs[one.index].pulls());
+        let is_needed = |one: &&Waiting| {
+            rules.pairs[one.index].row_needs_references() || rules.identify.contains(&one.index)
+        };
+        if let Some(needed) = waiting().find(is_needed) {
+            self.stall(needed.problem.clone());
+            self.waits = true;
+            return Ok(());
+        }
+        let mut values = Vec::with_capacity(rules.pairs.len() + 1);
         self.link.baseline = Baseline::default();
-        for (index, pair) in self.rules.pairs.iter().enumerate() {
-            let value = present.record.get(pair.column.slot);
-            let print = value.map_or(Print::NULL, |value| pair.print(value));
-            self.link.baseline.set(pair.column.slot, Base::both(print));
-            let leave_to_default = print == Print::NULL && pair.not_null && pair.has_default;
-            if let Some(value) = value.filter(|_| pair.pulls() && !leave_to_default) {
-                values.push((index, pair.storable(value)));
-            }
+        for (index, pair) in rules.pairs.iter().enumerate() {
+            let given = present.record.get(pair.column.slot);
+            let remote = given.map_or(Print::NULL, |value| pair.print(value));
+            let value = match given.filter(|_| pair.pulls()) {
+                None | Some(Value::Null) if pair.default.is_some() => pair.default.as_ref(),
+                Some(Value::Null) if pair.not_null && pair.has_default => None,
+                value => value,
+            };
+            let local = match value {
+                Some(value) if pair.default.is_some() => pair.print(value),
+                _ if pair.pulls() => remote,
+                _ => Print::NULL,
+            };
+            self.link.baseline.set(pair.column.slot, Base { local, remote });
+            values.extend(value.map(|value| (index, pair.storable(value))));
         }
         values.extend(self.rules.flag().map(|flag| (flag, Value::Bool(false))));
         self.row = RowWrite::Insert(values);
         self.link.standing = Standing::Paired;
         self.link.digest = present.digest;
+        waiting().for_each(|one| self.wait(one));
         self.reversals.push(Reversal::Remove { side: Side::Local, digest: 0 });
         Ok(())
     }
@@ -73,17 +91,18 @@ impl Draft<'_> {
             self.link.notes.failure = Some(Problem::new(why));
             return;
         }
-        let mut fields = Vec::new();
+        let (mut fields, mut defaults) = (Vec::new(), self.rules.defaults.clone());
         for (index, pair) in self.rules.pairs.iter().enumerate() {
             let value = self.local(row, index);
-            // A null is left out so that the system's default applies, and refused if it is required.
-            if pair.pushes()
-                && pair.field.settable_on_create
-                && (!value.is_null() || pair.field.required)
-            {
+            let is_its_default = |default: &Unmapped| default.name == pair.field.name;
+            // A null is left out so that a default applies, and refused if it is required.
+            let is_needed = pair.field.required && !defaults.iter().any(is_its_default);
+            if pair.pushes() && pair.field.settable_on_create && (!value.is_null() || is_needed) {
+                defaults.retain(|default| !is_its_default(default));
                 fields.push(Sent { slot: pair.column.slot, value, before: Value::Null });
             }
         }
+        self.unmapped = defaults;
         self.write(Operation::Create, fields, Revision::default());
     }
 

@@ -5,9 +5,12 @@ use esa_model::link::{Link, LinkNo, Row, Side, Standing};
 use esa_model::notes::{Incoming, Notes, Operation, Unmapped};
 use esa_model::record::{Micros, Problem};
 
+use esa_model::value::Owned;
+
 use crate::rules::Rules;
 
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::large_enum_variant, reason = "a box would cost an allocation for each record")]
 pub enum Remote {
     /// The listing did not show a change, and it has not been read.
     #[default]
@@ -28,6 +31,19 @@ pub struct Present {
     pub unmapped: Option<Vec<Unmapped>>,
     /// Why it cannot be synced. Its other values still serve for matching.
     pub problem: Option<Problem>,
+    /// Each of the rules' fields as the adapter gave it, unless all pairs are direct.
+    pub raw: Vec<Option<Owned>>,
+    pub waiting: Vec<Waiting>,
+}
+
+/// A pair whose field refers to something that the table does not have. Its value is absent, or a list
+/// without those items.
+#[derive(Clone, Debug)]
+pub struct Waiting {
+    pub index: usize,
+    pub problem: Problem,
+    /// No row is to be expected.
+    pub rowless: bool,
 }
 
 /// How far the run has come in finding counterparts for what has only one side.
@@ -51,6 +67,10 @@ pub struct Item {
     pub edited_at: Option<Micros>,
     /// Its latch is closed, so nothing is pushed.
     pub latched: bool,
+    /// Its row fails the mapping's filter, so it is neither matched, pushed nor deleted.
+    pub outside: bool,
+    /// Why a hook could not complete its row.
+    pub problem: Option<Problem>,
     /// The adapter made its record's key up.
     pub numbered: bool,
     /// It matches more than one counterpart.
@@ -70,6 +90,10 @@ impl Item {
         }
     }
 
+    pub fn waiting(&self, index: usize) -> Option<&Waiting> {
+        self.present()?.waiting.iter().find(|waiting| waiting.index == index)
+    }
+
     pub fn answer(&self) -> Option<&Incoming> {
         self.link.notes.intent.as_ref()?.answer.as_ref()
     }
@@ -85,7 +109,7 @@ impl Item {
         let busy = reversal.is_some() || self.answer().is_some();
         let creating = intent.as_ref().is_some_and(|intent| intent.operation == Operation::Create);
         match (&self.row, &self.remote) {
-            _ if busy => None,
+            _ if busy || (self.outside && !creating) => None,
             // It could not be read last time, so what it would match is not known yet.
             (None, Remote::Unread)
                 if self.link.standing == Standing::Single && self.link.notes.due() =>

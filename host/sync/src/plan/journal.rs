@@ -123,6 +123,10 @@ impl Draft<'_> {
         for Sent { slot, value, before } in &intent.fields {
             let Some(index) = self.rules.index_of(*slot) else { continue };
             let pair = &self.rules.pairs[index];
+            // What was sent led somewhere, so a reference that does not is another.
+            if !certain && record.get(*slot).is_none() && self.item.waiting(index).is_some() {
+                continue;
+            }
             let stored = record.get(*slot).unwrap_or(value);
             let base = Base { local: pair.print(value), remote: pair.print(stored) };
             if !certain && base.local != base.remote {

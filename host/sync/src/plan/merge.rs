@@ -75,6 +75,7 @@ impl Draft<'_> {
         adopt: &[usize],
     ) -> Decided {
         let Some(present) = present else {
+            self.link.notes.withheld = self.item.outside && self.has_edits(row);
             return if self.may_need_record(row) { Err(NeedsRead) } else { Ok(()) };
         };
         let was_apart = self.link.standing != Standing::Paired || self.link.no.is_none();
@@ -101,15 +102,22 @@ impl Draft<'_> {
         self.push(&fields, settling)
     }
 
+    fn has_edits(&self, row: &Row) -> bool {
+        self.rules.pairs.iter().zip(&row.0).any(|(pair, value)| {
+            pair.pushes()
+                && pair.column.print(value) != self.link.baseline.get(pair.column.slot).local
+        })
+    }
+
     /// Whether a record that has not changed has to be read for what the row needs.
     fn may_need_record(&self, row: &Row) -> bool {
-        self.rules.pairs.iter().enumerate().any(|(index, pair)| {
-            let base = self.link.baseline.get(pair.column.slot);
-            let claim = self.item.claims.get(index).copied().flatten();
-            base.remote == Print::UNKNOWN
-                || (pair.pushes() && pair.column.print(&row.0[index]) != base.local)
-                || claim.is_some_and(|claim| claim != base.remote && base.remote != Print::NULL)
-        })
+        (!self.item.outside && self.has_edits(row))
+            || self.rules.pairs.iter().enumerate().any(|(index, pair)| {
+                let base = self.link.baseline.get(pair.column.slot);
+                let claim = self.item.claims.get(index).copied().flatten();
+                base.remote == Print::UNKNOWN
+                    || claim.is_some_and(|claim| claim != base.remote && base.remote != Print::NULL)
+            })
     }
 
     /// Settles a field that needs no write, and describes one that does.
@@ -123,6 +131,15 @@ impl Draft<'_> {
         let pair = &self.rules.pairs[index];
         let slot = pair.column.slot;
         let base = self.link.baseline.get(slot);
+        if let Some(waiting) = self.item.waiting(index).filter(|_| pair.pulls()) {
+            // Whoever deletes a row and points its children elsewhere means that to be pushed.
+            let edited =
+                base.local != Print::UNKNOWN && pair.column.print(&row.0[index]) != base.local;
+            if !(waiting.rowless && edited) {
+                self.wait(waiting);
+                record.get(slot)?;
+            }
+        }
         // An absent field is what it last was.
         let conflict =
             self.item.link.notes.conflict.as_ref().filter(|c| c.kind == ConflictKind::Edits);
@@ -266,7 +283,9 @@ impl Draft<'_> {
             {
                 self.link.baseline.set(slot, Base { local: Print::DISPUTED, remote: now.remote });
             }
-            if pair.field.settable_on_update && self.rules.structure.operations.update {
+            if self.item.outside {
+                self.link.notes.withheld = true;
+            } else if pair.field.settable_on_update && self.rules.structure.operations.update {
                 sent.push(Sent { slot, value: local.clone(), before: remote.clone() });
             } else {
                 let why = "the system does not let it change; put the earlier value back";
@@ -277,6 +296,18 @@ impl Draft<'_> {
             (true, _) => {}
             (false, true) => self.plan_again(),
             (false, false) => {
+                // A part of a field is written with the rest, which a listing may have left out.
+                let is_unseen = |present: &Present| {
+                    let mut pairs = sent.iter().filter_map(|sent| self.rules.index_of(sent.slot));
+                    present.unmapped.is_none()
+                        && pairs.any(|index| {
+                            !self.rules.pairs[index].is_direct()
+                                && present.raw.get(index) == Some(&None)
+                        })
+                };
+                if self.item.present().is_some_and(is_unseen) {
+                    return Err(NeedsRead);
+                }
                 self.write(Operation::Update, sent, self.current()?.revision.clone());
             }
         }

@@ -7,6 +7,7 @@ mod create;
 mod item;
 mod journal;
 mod merge;
+mod step;
 mod undo;
 
 use esa_model::change::{Change, Expect, Fate, RowWrite};
@@ -18,8 +19,9 @@ use esa_model::notes::{
 use esa_model::record::{Datum, NamedValue, Problem, Revision, Scalar};
 use esa_model::value::{Owned, Value};
 
-pub use item::{Item, Present, Remote, Search, recorded};
+pub use item::{Item, Present, Remote, Search, Waiting, recorded};
 pub use journal::{UNCERTAIN, loosely};
+pub use step::{Send, Step};
 
 use crate::rules::Rules;
 
@@ -30,26 +32,6 @@ pub enum Plan {
     /// The record has to be read first.
     Read,
     Step(Box<Step>),
-}
-
-#[derive(Debug)]
-pub struct Step {
-    pub change: Change,
-    /// To be sent once the change, which journals it, is durable.
-    pub send: Option<Send>,
-    /// What a guard has to allow first.
-    pub risk: Option<Risk>,
-    /// There is more to plan once this is applied.
-    pub again: bool,
-}
-
-/// The arguments of the remote write that a link's intent describes.
-#[derive(Debug)]
-pub struct Send {
-    pub last_seen: Revision,
-    pub values: Vec<NamedValue>,
-    /// It repeats a create whose outcome is unknown.
-    pub repeat: bool,
 }
 
 pub fn plan(rules: &Rules, item: &Item) -> Plan {
@@ -79,6 +61,13 @@ pub fn hold(rules: &Rules, item: &Item, risk: Risk, reason: String) -> Step {
     draft.finish()
 }
 
+/// The step that leaves the item to a later pass.
+pub fn postpone(rules: &Rules, item: &Item) -> Step {
+    let mut draft = Draft::new(rules, item);
+    draft.postpone();
+    draft.finish()
+}
+
 struct NeedsRead;
 
 type Decided<T = ()> = Result<T, NeedsRead>;
@@ -96,6 +85,7 @@ struct Draft<'a> {
     send: Option<Send>,
     risk: Option<Risk>,
     again: bool,
+    waits: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -119,6 +109,7 @@ impl<'a> Draft<'a> {
             send: None,
             risk: None,
             again: false,
+            waits: false,
         }
     }
 
@@ -129,7 +120,7 @@ impl<'a> Draft<'a> {
         }
         match &item.remote {
             Remote::Doubtful => return Err(NeedsRead),
-            Remote::Unread if item.link.no.is_none() || !item.link.notes.is_empty() => {
+            Remote::Unread if item.link.no.is_none() || item.link.notes.need_record() => {
                 return Err(NeedsRead);
             }
             Remote::Present(Present { problem: Some(problem), .. }) if self.wants_record() => {
@@ -137,6 +128,10 @@ impl<'a> Draft<'a> {
                 return Ok(());
             }
             _ => {}
+        }
+        if let Some(problem) = &item.problem {
+            self.stall(problem.clone());
+            return Ok(());
         }
         let journal::Recovery::GoOn { adopt } = self.recover()? else { return Ok(()) };
         if self.undo()? {
@@ -146,6 +141,10 @@ impl<'a> Draft<'a> {
         match (&item.row, exists, self.link.standing) {
             (None, false, _) => self.fate = Fate::Forget,
             (Some(row), true, _) => self.merge(row, item.present(), &adopt)?,
+            (Some(_), false, Standing::Paired) if item.outside => {
+                (self.link.standing, self.link.digest) = (Standing::RecordDeleted, None)
+            }
+            (Some(_), false, _) if item.outside => {}
             // What it has lost may turn up in the matching.
             (_, _, Standing::Paired) if item.search == Search::Ahead => self.postpone(),
             (Some(row), false, Standing::Paired) => self.record_went(row)?,
@@ -157,15 +156,27 @@ impl<'a> Draft<'a> {
             (None, true, Standing::Single | Standing::RecordDeleted) => self.create_row()?,
             (None, true, Standing::RowDeleted) => self.account_for_record(),
         }
+        // What is pulled can bring the row into the filter, or change what a hook computes from it.
+        let writes = matches!(self.row, RowWrite::Insert(_) | RowWrite::Update { .. });
+        if writes
+            && self.send.is_none()
+            && (self.link.notes.withheld || self.rules.computed().next().is_some())
+        {
+            self.plan_again();
+        }
         Ok(())
     }
 
     fn finish(self) -> Step {
-        let Draft { item, mut link, fate, row, reversals, send, risk, again, .. } = self;
+        let Draft { rules, item, mut link, fate, row, reversals, send, risk, again, waits, .. } =
+            self;
         link.notes.numbered = item.numbered && link.standing == Standing::Single;
-        let expect = Expect { key: item.link.key.clone(), row: item.row.clone() };
+        let mut expect = Expect { key: item.link.key.clone(), row: item.row.clone() };
+        if let Some(stored) = &mut expect.row {
+            rules.computed().for_each(|(index, _)| stored.0[index] = Value::Null);
+        }
         let change = Change { link, fate, expect, replaces: item.replaces.clone(), row, reversals };
-        Step { change, send, risk, again }
+        Step { change, send, risk, again, waits }
     }
 
     /// Whether a record that cannot be read is in anybody's way.
@@ -186,6 +197,12 @@ impl<'a> Draft<'a> {
         self.link.notes = notes;
         self.remember_single_record();
         self.link.digest = None;
+    }
+
+    /// Notes a reference that leads nowhere, for this run and the next to try again.
+    fn wait(&mut self, waiting: &Waiting) {
+        self.link.notes.failure = Some(waiting.problem.clone());
+        (self.link.digest, self.waits) = (None, true);
     }
 
     /// Leaves it to a later step of the run, with what a person has decided.
@@ -271,8 +288,11 @@ impl<'a> Draft<'a> {
             self.link.notes.retry = true;
             return false;
         }
-        let outward =
-            |sent: &Sent| Some(self.rules.outward(self.rules.index_of(sent.slot)?, &sent.value));
+        // The executor adds those that have to be translated.
+        let outward = |sent: &Sent| {
+            let index = self.rules.index_of(sent.slot)?;
+            self.rules.pairs[index].is_direct().then(|| self.rules.outward(index, &sent.value))
+        };
         let values = match operation {
             Operation::Delete => Ok(Vec::new()),
             _ => {

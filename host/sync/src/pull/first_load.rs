@@ -5,10 +5,10 @@ use anyhow::Result;
 use esa_model::change::{Cells, LoadBatch};
 use esa_model::convert::share_marks;
 use esa_model::fingerprint::{Base, Baseline};
-use esa_model::link::Side;
+
 use esa_model::page::{Page, Query, Reject};
 use esa_model::record::Problem;
-use esa_model::store::{Links, Load};
+use esa_model::store::{Links, Load, Store};
 use esa_model::value::{Kind, Value};
 
 use super::inbox::Heard;
@@ -19,34 +19,40 @@ use crate::rules::Rules;
 use crate::session::Session;
 use crate::ticket::Ticket;
 
-struct Prepared {
-    batch: LoadBatch,
-    left_over: Vec<(String, Heard)>,
-    rejects: Vec<Reject>,
+pub(super) struct Prepared {
+    pub batch: LoadBatch,
+    pub left_over: Vec<(String, Heard)>,
+    pub rejects: Vec<Reject>,
 }
 
 pub fn stream(
     session: &mut Session,
+    store: &dyn Store,
     query: &Query,
     rules: &mut Rules,
     load: &mut dyn Load,
     findings: &mut Findings,
 ) -> Result<Listed> {
     rules.spellings.iter_mut().for_each(|spelling| spelling.provisional = true);
-    let listed = list(
-        session,
-        query,
-        |page| prepare(page, &query.fields, rules),
-        |prepared| {
-            let rejects = findings.sort_rejects(prepared.rejects).into_iter();
-            for (id, heard) in
-                rejects.map(|(id, problem)| (id, Heard::Bad(problem))).chain(prepared.left_over)
-            {
-                findings.add_listed(&id, None, heard)?;
-            }
-            load.append(&prepared.batch)
-        },
-    );
+    let fields = &rules.field_names();
+    let mut append = |prepared: Prepared| {
+        let rejects = findings.sort_rejects(prepared.rejects).into_iter();
+        for (id, heard) in
+            rejects.map(|(id, problem)| (id, Heard::Bad(problem))).chain(prepared.left_over)
+        {
+            findings.add_listed(&id, None, heard)?;
+        }
+        load.append(&prepared.batch)
+    };
+    let listed = match rules.is_direct {
+        true => list(session, query, |page| prepare(page, fields, rules), append),
+        false => list(
+            session,
+            query,
+            |page| page,
+            |page| append(super::translated_load::prepare(page, fields, rules, store)?),
+        ),
+    };
     rules.spellings.iter_mut().for_each(|spelling| spelling.provisional = false);
     let mut listed = listed?;
     listed.end.scope = scope(query, listed.end.scope)?;
@@ -91,19 +97,19 @@ fn prepare(mut page: Page, fields: &[String], rules: &mut Rules) -> Prepared {
             left_over.push((id.to_owned(), Heard::listed(&view, row, digest)));
             continue;
         }
-        batch.ids.push(id);
-        batch.digests.push(digest);
-        batch.undo_digests.push(baseline.digest(Side::Local));
-        batch.baselines.push_with(|bytes| baseline.encode(bytes));
+        batch.link(id, digest, &baseline);
     }
     Prepared { batch, left_over, rejects }
 }
 
-fn learn(view: &View, rules: &mut Rules) {
+pub(super) fn learn(view: &View, rules: &mut Rules) {
     for ((pair, spelling), column) in
         rules.pairs.iter().zip(&mut rules.spellings).zip(&view.columns)
     {
-        let Some(column) = column.filter(|_| pair.column.kind != Kind::Text) else { continue };
+        let Some(column) = column.filter(|_| pair.column.kind != Kind::Text && pair.is_direct())
+        else {
+            continue;
+        };
         for row in 0..view.page.len() {
             if let Some(Value::Text(text)) = column.get(row) {
                 spelling.learn(&text, pair.column.kind);

@@ -19,7 +19,7 @@ pub enum Heard {
     Record {
         revision: Revision,
         digest: u64,
-        /// For each pair.
+        /// For each of the rules' fields.
         values: Vec<Option<Owned>>,
         /// Which batch of reads it came from; none if it was listed.
         read_in: Option<u64>,
@@ -78,7 +78,9 @@ impl Heard {
     pub fn teach(&self, rules: &mut Rules) {
         let Heard::Record { values, .. } = self else { return };
         for ((pair, spelling), value) in rules.pairs.iter().zip(&mut rules.spellings).zip(values) {
-            if let Some(Value::Text(text)) = value {
+            if let Some(Value::Text(text)) = value
+                && pair.is_direct()
+            {
                 spelling.learn(text, pair.column.kind);
             }
         }
@@ -100,7 +102,7 @@ impl Heard {
                 present.current = checked || read_in == Some(latest);
                 present.digest = Some(digest);
                 present.record.revision = revision;
-                present.problem = convert(values, rules, &mut present.record);
+                convert(values, rules, &mut present);
             }
         }
         Remote::Present(present)
@@ -108,25 +110,28 @@ impl Heard {
 }
 
 /// The answer to a write. A value that cannot be converted is left for the next listing to report.
-pub fn answer(mut record: Record, rules: &Rules, fields: &[String]) -> Incoming {
+pub fn answer(mut record: Record, rules: &Rules, fields: &[String]) -> Present {
     let (id, revision) = (std::mem::take(&mut record.id), std::mem::take(&mut record.revision));
-    let mut incoming = Incoming { id, revision, values: Vec::new() };
-    convert(raw::values(record, fields), rules, &mut incoming);
-    incoming
+    let mut present =
+        Present { record: Incoming { id, revision, values: Vec::new() }, ..Present::default() };
+    convert(raw::values(record, fields), rules, &mut present);
+    present
 }
 
-/// Converts what it can, and answers with the first problem.
-fn convert(values: Vec<Option<Owned>>, rules: &Rules, into: &mut Incoming) -> Option<Problem> {
-    let mut first = None;
-    into.values =
+/// Converts the direct pairs' values, as far as it can, and leaves the others to be translated.
+fn convert(values: Vec<Option<Owned>>, rules: &Rules, into: &mut Present) {
+    into.record.values =
         vec![None; rules.pairs.iter().map(|pair| pair.column.slot + 1).max().unwrap_or(0)];
+    if !rules.is_direct {
+        into.raw.clone_from(&values);
+    }
     for ((pair, spelling), value) in rules.pairs.iter().zip(&rules.spellings).zip(values) {
+        let value = value.filter(|_| pair.is_direct());
         match value.map(|value| pair.inward(value, spelling)).transpose() {
-            Ok(value) => into.values[pair.column.slot] = value,
-            Err(problem) => drop(first.get_or_insert(problem)),
+            Ok(value) => into.record.values[pair.column.slot] = value,
+            Err(problem) => _ = into.problem.get_or_insert(problem),
         }
     }
-    first
 }
 
 pub struct Inbox(pub Box<dyn Shelf>);

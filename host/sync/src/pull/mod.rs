@@ -7,3 +7,4 @@ pub mod listing;
 mod raw;
 pub mod scan;
 mod sieve;
+mod translated_load;

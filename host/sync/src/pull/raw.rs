@@ -2,7 +2,7 @@
 
 use esa_model::fingerprint::hash;
 use esa_model::page::{Column, Page};
-use esa_model::record::{Datum, Record};
+use esa_model::record::Record;
 use esa_model::value::{Owned, Value};
 
 /// A page's column for each mapped field.
@@ -15,15 +15,14 @@ impl<'a> View<'a> {
     pub fn new(page: &'a Page, fields: &[String]) -> Self {
         let by_name: std::collections::HashMap<_, _> =
             page.columns().iter().map(|column| (column.name(), column)).collect();
-        View {
-            page,
-            columns: fields.iter().map(|field| by_name.get(field.as_str()).copied()).collect(),
-        }
+        let column =
+            |field: &String| by_name.get(field.as_str()).copied().filter(|_| !field.is_empty());
+        View { page, columns: fields.iter().map(column).collect() }
     }
 
     #[inline]
     pub fn values(&self, row: usize) -> impl Iterator<Item = Option<Value<'a>>> {
-        self.columns.iter().map(move |column| column.and_then(|column| column.get(row)))
+        self.columns.iter().map(move |column| column.and_then(|column| column.flat(row)))
     }
 
     /// Each record's [`digest`]. Column by column, the hashes do not wait for each other.
@@ -31,7 +30,7 @@ impl<'a> View<'a> {
         let mut digests: Vec<u64> = self.page.ids().iter().map(start).collect();
         for column in &self.columns {
             for (row, digest) in digests.iter_mut().enumerate() {
-                *digest = add(*digest, column.and_then(|column| column.get(row)).as_ref());
+                *digest = add(*digest, column.and_then(|column| column.flat(row)).as_ref());
             }
         }
         digests
@@ -39,12 +38,10 @@ impl<'a> View<'a> {
 }
 
 pub fn values(record: Record, fields: &[String]) -> Vec<Option<Owned>> {
-    let scalars = record.values.into_iter().filter_map(|named| match named.value {
-        Datum::Scalar(scalar) => Some((named.name, scalar.value)),
-        Datum::Relation(_) | Datum::Collection(_) => None,
-    });
-    let mut by_name: std::collections::HashMap<_, _> = scalars.collect();
-    fields.iter().map(|field| by_name.remove(field)).collect()
+    let flat = record.values.into_iter().map(|named| (named.name, named.value.flatten()));
+    let by_name: std::collections::HashMap<_, _> =
+        flat.filter(|(name, _)| !name.is_empty()).collect();
+    fields.iter().map(|field| by_name.get(field).cloned()).collect()
 }
 
 /// Stands for a record's ID and mapped values.

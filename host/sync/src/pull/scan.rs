@@ -151,7 +151,7 @@ impl Scan<'_> {
     fn attempt(&mut self, session: &mut Session, query: &Query) -> Result<(Listed, Findings)> {
         let (mut findings, mut sieve, mut records) =
             (Findings::new(self.store)?, Sieve::default(), 0);
-        let mut missed = Missed::default();
+        let (mut missed, fields) = (Missed::default(), self.rules.field_names());
         let mut listed = list(
             session,
             query,
@@ -161,7 +161,7 @@ impl Scan<'_> {
                 if records > SHORT_LISTING && !self.compare_all {
                     sieve.advance(self.links, page.len())?;
                 }
-                missed.sift(page, &query.fields, &mut sieve, &mut findings);
+                missed.sift(page, &fields, &mut sieve, &mut findings);
                 if missed.records.len() >= LOOKUP_RECORDS || missed.bytes >= LOOKUP_BYTES {
                     self.look_up(std::mem::take(&mut missed), &mut sieve, &mut findings)?;
                 }

@@ -53,6 +53,9 @@ pub struct Args {
     /// Map only this structure; may be repeated [default: all]
     #[arg(long, value_name = "NAME")]
     structure: Vec<String>,
+    /// The table for the one structure, which may exist already [default: named after it]
+    #[arg(long, value_name = "NAME")]
+    table: Option<String>,
     /// Which way changes go [default: both]
     #[arg(long)]
     direction: Option<Way>,
@@ -161,17 +164,20 @@ fn propose(project: &Project, args: &Args) -> Result<(System, Vec<Parameter>, Ve
         false => args.structure.iter().map(named).collect::<Result<_>>()?,
     };
     let mut proposals: Vec<Proposal> = Vec::new();
-    for structure in chosen {
-        let mut table = table_name(&structure.name);
+    if args.table.is_some() && chosen.len() != 1 {
+        return Err(usage("`--table` needs one `--structure`"));
+    }
+    for &structure in &chosen {
+        let mut table = args.table.clone().unwrap_or_else(|| table_name(&structure.name));
         while proposals.iter().any(|other| other.table == table) {
             table.push('_');
         }
-        let mut attempt = mapping(project, &system, &*store, structure, &table, direction);
+        let mut attempt = mapping(project, &system, &*store, structure, &chosen, &table, direction);
         if let Some(columns) =
             attempt.as_ref().err().and_then(|error| file_key::candidates(&system, error))
             && file_key::choose(project, &mut system, &*store, structure, columns, &prompt)?
         {
-            attempt = mapping(project, &system, &*store, structure, &table, direction);
+            attempt = mapping(project, &system, &*store, structure, &chosen, &table, direction);
         }
         let mapping = attempt.map_err(|error| format!("{error:#}"));
         proposals.push(Proposal { structure: structure.name.clone(), table, mapping });
@@ -296,25 +302,21 @@ fn mapping(
     system: &System,
     store: &dyn Store,
     structure: &Structure,
+    chosen: &[&Structure],
     table: &str,
     direction: Direction,
-) -> Result<esa_model::mapping::Mapping> {
-    let mut mapping = esa_model::mapping::Mapping::new(direction);
+) -> Result<text::Draft> {
+    let mut mapping = text::Draft { direction, types: Vec::new(), existing: None };
     survey::with_system(&project.ready(system)?.job(store), Access::ReadOnly, |survey| {
         let offer = survey.offer(structure)?;
         match store.table(table)? {
-            None => mapping.types = survey.profile(&offer)?.types.into_iter().collect(),
+            None => mapping.types = survey.profile(&offer)?.types,
             Some(existing) if existing.is_own() => {}
             Some(existing) => {
-                let same = |a: &str, b: &str| table_name(a) == table_name(b);
-                let pairs = existing.columns.iter().filter_map(|column| {
-                    let field =
-                        offer.fields.iter().find(|field| same(&field.name, &column.name))?;
-                    Some((column.name.clone(), field.name.clone()))
-                });
-                let fields = mapping.fields.insert(pairs.collect());
+                let is_mapped = |target: &str| chosen.iter().any(|one| one.name == target);
+                let proposal = esa_sync::propose::propose(&existing, &offer, is_mapped);
                 anyhow::ensure!(
-                    !fields.is_empty(),
+                    !mapping.existing.insert(proposal).pairs.is_empty(),
                     "the table `{table}` has none of its fields as a column"
                 );
             }

@@ -2,8 +2,9 @@
 
 use esa_config::toml_key;
 use esa_model::grants::quoted;
-use esa_model::mapping::{Mapping, System};
+use esa_model::mapping::{Direction, System};
 use esa_model::metadata::{Parameter, ParameterKind};
+use esa_model::value::Kind;
 use serde_json::{Value as Json, json};
 
 use crate::output::{inline, word};
@@ -13,7 +14,14 @@ pub struct Proposal {
     pub structure: String,
     pub table: String,
     /// Or why it is left out.
-    pub mapping: Result<Mapping, String>,
+    pub mapping: Result<Draft, String>,
+}
+
+pub struct Draft {
+    pub direction: Direction,
+    /// For a new table, by field.
+    pub types: Vec<(String, Kind)>,
+    pub existing: Option<esa_sync::propose::Proposal>,
 }
 
 fn inline_table(entries: impl Iterator<Item = (impl AsRef<str>, String)>) -> String {
@@ -69,7 +77,7 @@ pub fn system(system: &System, parameters: &[Parameter], proposals: &[Proposal])
         });
     }
     for Proposal { structure, table, mapping } in proposals {
-        let Mapping { direction, fields, types, .. } = match mapping {
+        let Draft { direction, types, existing } = match mapping {
             Ok(mapping) => mapping,
             Err(why) => {
                 lines.push(format!("\n# {}", inline(&format!("{structure} is left out: {why}"))));
@@ -85,9 +93,21 @@ pub fn system(system: &System, parameters: &[Parameter], proposals: &[Proposal])
                 .to_owned(),
         );
         lines.push("conflict = \"hold\"  # or \"local\", \"remote\", \"newest\"".to_owned());
-        if let Some(fields) = fields {
-            let fields = inline_table(fields.iter().map(|(column, field)| (column, quoted(field))));
-            lines.push(format!("fields = {fields}  # column = field"));
+        if let Some(existing) = existing {
+            let pairs = existing.pairs.iter().map(|(column, field)| (column, quoted(field)));
+            lines.push(format!("fields = {}  # column = field", inline_table(pairs)));
+            if !existing.unmapped.is_empty() {
+                lines.push(inline(&format!(
+                    "# No column is named like: {}",
+                    existing.unmapped.join(", ")
+                )));
+            }
+            for column in existing.unfilled.iter().filter(|_| direction.pulls()) {
+                let key = toml_key(column);
+                lines.push(inline(&format!(
+                    "# on_create.columns.{key} = …  # a new row needs it: map it, or set this"
+                )));
+            }
         }
         if !types.is_empty() {
             let types =
