@@ -15,6 +15,7 @@ type Guest = (&'static str, &'static str);
 const SHIPPED: &[Guest] = &[
     ("esa-adapter-csv", "adapters/csv"),
     ("esa-adapter-ldap", "adapters/ldap"),
+    ("esa-adapter-postgres", "adapters/postgres"),
     ("esa-adapter-sample", "adapters/sample"),
     ("esa-adapter-xlsx", "adapters/xlsx"),
     ("esa-hostile", "tests/hostile"),

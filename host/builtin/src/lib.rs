@@ -25,6 +25,11 @@ pub static ADAPTERS: &[Builtin] = &[
         wasm: component!("esa_adapter_ldap"),
     },
     Builtin {
+        name: "postgres",
+        summary: "The tables of another PostgreSQL database",
+        wasm: component!("esa_adapter_postgres"),
+    },
+    Builtin {
         name: "sample",
         summary: "Contacts and cases kept in a folder, to try esa and to learn from",
         wasm: component!("esa_adapter_sample"),

@@ -2,4 +2,5 @@
 
 mod ldap;
 mod ldap_relay;
+mod postgres;
 mod xlsx;

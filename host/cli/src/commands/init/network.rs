@@ -52,7 +52,7 @@ pub fn grant(
     let parameter = |name| system.params.get(name)?.as_str().map(str::to_owned);
     let (url, address) = match system.adapter.as_str() {
         "carddav" => (parameter("url"), None),
-        "ldap" => (None, parameter("address")),
+        "ldap" | "postgres" => (None, parameter("address")),
         _ => (None, None),
     };
     let (private, roots) = (args.private, args.roots.clone());

@@ -1,0 +1,81 @@
+//! A table that can be synced: its fields, its relations and the SQL for its key.
+
+use esa_sdk::{Field, Relation};
+
+use crate::column::Column;
+use crate::relations::Reference;
+use crate::wire::Statement;
+
+pub struct Table {
+    pub oid: u32,
+    /// Its name as SQL.
+    pub sql: String,
+    /// Its rows as SQL, under the name `t`.
+    pub from: String,
+    pub columns: Vec<Column>,
+    /// Indexes of `columns`.
+    pub key: Vec<usize>,
+    pub references: Vec<Reference>,
+    pub send_serials: bool,
+}
+
+impl Table {
+    pub fn key_columns(&self) -> impl ExactSizeIterator<Item = &Column> {
+        self.key.iter().map(|place| &self.columns[*place])
+    }
+
+    /// The key's values, as a list in SQL.
+    pub fn key_list(&self) -> String {
+        list(self.key_columns().map(Column::value))
+    }
+
+    /// SQL that compares a row's key with these parts of an ID.
+    pub fn key_is(&self, operator: &str, parts: &[String], statement: &mut Statement) -> String {
+        let bind =
+            |(column, part): (&Column, &String)| column.parsed(&statement.bind(part.clone()));
+        let values = list(self.key_columns().zip(parts).map(bind));
+        format!("({}) {operator} ({values})", self.key_list())
+    }
+
+    /// Whether a write may set it. A number that did not come from the column's sequence could make
+    /// one of the application's own inserts fail later.
+    fn is_ours(&self, column: &Column) -> bool {
+        !column.generated && (column.sequence.is_none() || self.send_serials)
+    }
+
+    pub fn fields(&self) -> Vec<Field> {
+        let field = |(place, column): (usize, &Column)| {
+            let (is_key, is_ours) = (self.key.contains(&place), self.is_ours(column));
+            // Either the field or the relation will do.
+            let is_related = self.references.iter().any(|one| one.columns.contains(&place));
+            Field {
+                required: column.is_required() && column.may_insert && !is_related,
+                identifying: is_key,
+                settable_on_create: is_ours && column.may_insert,
+                settable_on_update: is_ours && column.may_update && !is_key,
+                max_length: column.ty.longest(),
+                ..Field::new(&column.name, column.ty.kind())
+            }
+        };
+        self.columns.iter().enumerate().map(field).collect()
+    }
+
+    pub fn relations(&self) -> Vec<Relation> {
+        let relation = |reference: &Reference| {
+            let relation = Relation::new(&reference.name, &reference.target);
+            let mut columns = reference.columns.iter().map(|place| &self.columns[*place]);
+            if columns.clone().any(|column| !column.not_null) {
+                relation
+            } else if columns.any(Column::is_required) {
+                relation.required()
+            } else {
+                relation.not_postponable()
+            }
+        };
+        self.references.iter().map(relation).collect()
+    }
+}
+
+pub fn list(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}
