@@ -16,7 +16,8 @@ const BLOCK_BYTES: usize = 7900;
 /// A block of the directory is searched from its start, so it is smaller.
 const DIRECTORY_BYTES: usize = 950;
 
-/// Compressing a block, or moving it out of its page, would slow every lookup.
+/// Compressing a block, or moving it out of its page, would slow every lookup. Statistics on the arrays
+/// take seconds to gather, and no plan uses them.
 pub fn create(conn: &Conn, tables: &Tables) -> Result<()> {
     let (blocks, directory) = (tables.blocks(), tables.directory());
     conn.script(&format!(
@@ -26,7 +27,10 @@ pub fn create(conn: &Conn, tables: &Tables) -> Result<()> {
              ids       bytea[] NOT NULL,
              baselines bytea[] NOT NULL
          ) WITH (toast_tuple_target = 8160);
-         CREATE TABLE {directory} (last bytea PRIMARY KEY, ids bytea[] NOT NULL, links bigint[] NOT NULL)"
+         CREATE TABLE {directory} (last bytea PRIMARY KEY, ids bytea[] NOT NULL, links bigint[] NOT NULL);
+         ALTER TABLE {blocks} ALTER digests SET STATISTICS 0, ALTER ids SET STATISTICS 0,
+                              ALTER baselines SET STATISTICS 0;
+         ALTER TABLE {directory} ALTER ids SET STATISTICS 0, ALTER links SET STATISTICS 0"
     ))
 }
 
