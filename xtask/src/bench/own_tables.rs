@@ -1,6 +1,7 @@
 //! What the peers have no counterpart for: esa on an application's own PostgreSQL tables.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -26,6 +27,23 @@ const PEOPLE: &str = "
         updated_at timestamptz
     );
     CREATE TABLE unwatched (LIKE people INCLUDING ALL)";
+const RELATED: &str = "
+    CREATE TABLE accounts (pk bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, name text);
+    CREATE TABLE contacts (
+        pk bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, email text, account bigint REFERENCES accounts
+    );
+    CREATE TABLE plain_accounts (LIKE accounts INCLUDING ALL);
+    CREATE TABLE plain_contacts (LIKE contacts INCLUDING ALL, FOREIGN KEY (account) REFERENCES plain_accounts)";
+/// The contacts come first, and name their accounts by IDs that the table does not hold.
+const RELATED_MAPPINGS: &str = r#"
+[systems.sheet.tables.contacts]
+direction = "both"
+fields = { email = "email", account = { field = "account", table = "accounts" } }
+
+[systems.sheet.tables.accounts]
+direction = "both"
+fields = { name = "name" }
+"#;
 /// Of each kind, if there are as many rows.
 const STATEMENTS: u64 = 10_000;
 
@@ -41,6 +59,7 @@ pub fn report(esa: &Path, people: &People, runs: usize, folder: &Path) -> Result
         let trial = Trial { esa, folder: &folder, server: &server, database, client };
         let mut rows = vec![trial.load(people)?];
         rows.extend(trial.application_writes(people.count)?);
+        rows.push(trial.load_related(people.count)?);
         server.as_superuser(&format!("DROP DATABASE {} (FORCE)", trial.database.name))?;
         trials.push(rows);
     }
@@ -102,6 +121,40 @@ impl Trial<'_> {
             people.count,
             [with, without],
         ))
+    }
+
+    /// One record in ten is an account, and the others are contacts that refer to them in no order.
+    fn load_related(&self, records: u64) -> Result<Measured> {
+        let accounts = (records / 10).max(1);
+        let contacts = records - accounts;
+        empty_folder(&self.folder.join("data"))?;
+        let write = |name: &str, header: &str, count, line: &dyn Fn(u64) -> String| {
+            let mut file = BufWriter::new(File::create(self.folder.join("data").join(name))?);
+            writeln!(file, "{header}")?;
+            (0..count).try_for_each(|n| writeln!(file, "{}", line(n)))?;
+            file.flush()
+        };
+        write("accounts.csv", "id,name", accounts, &|n| format!("A{n},Account {n}"))?;
+        write("contacts.csv", "id,email,account", contacts, &|n| {
+            format!("C{n},user{n}@example.com,A{}", n * 7919 % accounts)
+        })?;
+        self.client.run(RELATED)?;
+        let with = self.time_sync(RELATED_MAPPINGS)?;
+        let found = self.client.run(&format!(
+            "SELECT (SELECT count(*) FROM accounts), (SELECT count(*) FROM contacts), count(DISTINCT n)
+             FROM generate_series(0::bigint, {contacts} - 1) AS n
+             JOIN contacts ON email = 'user' || n || '@example.com'
+             JOIN accounts ON accounts.pk = account AND name = 'Account ' || n * 7919 % {accounts}"
+        ))?;
+        let expected = format!("{accounts}|{contacts}|{contacts}");
+        ensure!(found == [&*expected], "expected {expected} related rows, and found {found:?}");
+        let without = self.time_sql(
+            "INSERT INTO plain_accounts OVERRIDING SYSTEM VALUE TABLE accounts;
+             INSERT INTO plain_contacts OVERRIDING SYSTEM VALUE TABLE contacts",
+        )?;
+        let name =
+            format!("Load of {accounts} accounts, and {contacts} contacts that refer to them");
+        Ok((name, records, [with, without]))
     }
 
     /// The single statements share a transaction, or waiting for the disk would hide the triggers.
