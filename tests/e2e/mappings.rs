@@ -96,7 +96,7 @@ fn filtered(filter: &str, params: &str) -> Project {
          INSERT INTO people (name, active, client, org, created, updated) VALUES
              ('a', TRUE, 'it''s', 1, '2025-01-01', '2025-01-01'), ('b', FALSE, 'it''s', 3, '2025-01-01', '2026-06-01'),
              ('c', TRUE, 'other', 4, '2026-06-01', '2026-06-01')",
-        &format!("deletes = \"propagate\"\nidentify = [\"name\"]\nfields.name = \"name\"\nfilter = '''{filter}'''\nfilter_params = {{ {params} }}"),
+        &format!("deletes = \"propagate\"\nidentify = [\"name\"]\nfields.name = \"name\"\nmatch_outside_filter = false\nfilter = '''{filter}'''\nfilter_params = {{ {params} }}"),
         "id,name\n",
     )
 }
@@ -142,6 +142,45 @@ fn a_row_outside_the_filter_is_neither_matched_nor_deleted() {
     project.write("data/people.csv", "id,name\n1,a\n2,b\n");
     assert_eq!(project.sync(), "");
     assert_eq!(project.rows("SELECT count(*) FROM people"), ["4"]);
+}
+
+#[test]
+fn old_rows_can_be_matched_and_purging_them_deletes_no_record() {
+    let project = filtered("active", "");
+    project.edit("esa.toml", "match_outside_filter = false", "");
+    project.esa("check").exits(2).says("`match_outside_filter = true`");
+    project.edit("esa.toml", "filter = ", "match_outside_filter = true\nfilter = ");
+    project.write("data/people.csv", "id,name\n1,a\n2,b\n3,c\n");
+    assert_eq!(project.sync(), "");
+    project.execute("DELETE FROM people WHERE NOT active");
+    assert_eq!(project.sync(), "");
+    assert_eq!(project.read("data/people.csv"), "id,name\n1,a\n2,b\n3,c\n");
+}
+
+#[test]
+fn a_deletion_meets_an_edit_when_the_row_is_back_in_its_filter() {
+    let project = filtered("active", "");
+    assert_eq!(project.sync(), "pushed.created=2");
+    project.execute("UPDATE people SET active = FALSE, name = 'edited' WHERE name = 'c'");
+    project.write("data/people.csv", "id,name\n1,a\n");
+    assert_eq!(project.sync(), "");
+    project.execute("UPDATE people SET active = TRUE WHERE name = 'edited'");
+    assert_eq!(project.sync(), "conflicts=1");
+}
+
+#[test]
+fn a_part_keeps_its_json_type_and_a_new_row_can_be_given_its_key() {
+    let project = project(
+        "CREATE TABLE people (uid TEXT PRIMARY KEY, made TIMESTAMPTZ NOT NULL, tags TEXT, price TEXT)",
+        "on_create.columns = { uid = { uuid = \"hex-upper\" }, made = { time = \"now\" } }\n\
+         fields = { tags = { field = \"doc\", pointer = \"/t\" }, price = { field = \"doc\", pointer = \"/p\" } }",
+        "id,doc\n1,\"{\"\"t\"\":[1],\"\"p\"\":1.50}\"\n2,\n",
+    );
+    assert_eq!(project.sync(), "pulled.created=2");
+    assert_eq!(project.rows("SELECT count(DISTINCT uid), min(length(uid)) FROM people"), ["2|32"]);
+    project.execute("UPDATE people SET tags = '[1,2]', price = '2.50' WHERE price = '1.50'");
+    assert_eq!(project.sync(), "pushed.updated=1");
+    assert!(project.read("data/people.csv").contains(r#"{""t"":[1,2],""p"":2.50}"#));
 }
 
 #[test]

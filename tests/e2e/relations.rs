@@ -112,7 +112,7 @@ fn children_can_be_pointed_elsewhere_when_their_parent_is_deleted() {
         r#"[{"id": 1, "summary": "renamed", "customer": 8, "notes": [{"text": "opened"}]}]"#,
     );
     assert_eq!(project.sync(), "pulled.updated=1 failed=1");
-    project.esa("failures").says("which has no row in `contacts`");
+    project.esa("failures").says("whose row in `contacts` was deleted");
 }
 
 fn staff(boss: &str, file: &str) -> Project {
@@ -212,4 +212,142 @@ fn a_relation_needs_its_target_mapped_or_its_ids_asked_for() {
     project.edit("esa.toml", "\"customer\"", "{ field = \"customer\", ids = true }");
     assert_eq!(project.sync(), "pulled.created=1");
     assert_eq!(project.rows("SELECT who FROM cases"), ["8"]);
+}
+
+/// Parents in `a`, and in `c` their children, which have lines.
+fn family(direction: &str, tie: &str, children: &str) -> Project {
+    let settings =
+        format!("direction = \"{direction}\"\ndeletes = \"propagate\"\nfields.name = \"name\"\n");
+    let project = Project::new(&format!(
+        "{CSV}[systems.s.tables.a]\n{settings}[systems.s.tables.c]\n{settings}fields.a_id = \"a\"\n\
+         collections.lines = {{ fields = {{ n = \"n\", qty = \"qty\", part_id = \"part\" }}, identify = [\"n\"], on_create.tenant = 7 }}\n"
+    ));
+    project.execute(&format!(
+        "CREATE TABLE a (id INTEGER PRIMARY KEY, name TEXT);
+         CREATE TABLE c (id INTEGER PRIMARY KEY, name TEXT, a_id INTEGER REFERENCES a {tie});
+         CREATE TABLE lines (id INTEGER PRIMARY KEY, c_id INTEGER REFERENCES c, n INTEGER, qty INTEGER NOT NULL DEFAULT 1,
+                             part_id INTEGER REFERENCES a ON DELETE SET NULL, tenant INTEGER NOT NULL, own TEXT)"
+    ));
+    project.write("data/a.csv", "id,name\n1,x\n2,y\n");
+    project.write("data/c.csv", format!("id,name,a,lines\n{children}"));
+    project
+}
+
+/// A JSON array as a CSV cell.
+fn cell(lines: Json) -> String {
+    format!("\"{}\"", lines.to_string().replace('"', "\"\""))
+}
+
+#[test]
+fn a_cascade_takes_no_row_whose_deletion_is_in_conflict() {
+    let project = family("both", "ON DELETE CASCADE", "1,k,2,\n2,l,2,\n3,m,1,\n");
+    assert_eq!(project.sync(), "pulled.created=5");
+    project.execute("UPDATE c SET name = 'edited' WHERE name = 'k'");
+    project.write("data/a.csv", "id,name\n1,x\n");
+    project.write("data/c.csv", "id,name,a,lines\n3,m,1,\n");
+    assert_eq!(project.sync(), "pulled.deleted=1 conflicts=1 failed=1");
+    assert_eq!(project.rows("SELECT name FROM c ORDER BY 1"), ["edited", "m"]);
+    project.esa("conflicts resolve --all --keep remote").exits(0);
+    assert_eq!(project.sync(), "pulled.deleted=2");
+}
+
+#[test]
+fn a_mapping_that_only_pushes_translates_its_keys_too() {
+    let project = family("push", "", "");
+    project
+        .execute("INSERT INTO a (name) VALUES ('z'); INSERT INTO c (name, a_id) VALUES ('k', 1)");
+    assert_eq!(project.sync(), "pushed.created=2");
+    assert_eq!(project.read("data/c.csv"), "id,name,a,lines\n1,k,3,\n");
+}
+
+#[test]
+fn undo_brings_back_references_and_what_children_had_unmapped() {
+    let lines = cell(json!([{"n": 1, "qty": 2, "theirs": true}, {"n": 2}]));
+    let project = family("both", "", &format!("1,k,2,{lines}\n2,l,1,\n"));
+    let before = project.read("data/c.csv");
+    assert_eq!(project.sync(), "pulled.created=4");
+    assert_eq!(project.sync_with("--full"), "", "a column's default is not pushed");
+    project.execute("UPDATE lines SET own = 'kept'");
+    project.write(
+        "data/c.csv",
+        format!("id,name,a,lines\n1,k,2,{}\n2,l,1,\n", cell(json!([{"n": 2, "qty": 1}]))),
+    );
+    assert_eq!(project.sync(), "pulled.updated=1");
+    project.esa("undo 3").exits(0);
+    assert_eq!(
+        project.rows("SELECT n, qty, tenant, own FROM lines ORDER BY 1"),
+        ["1|2|7|kept", "2|1|7|kept"]
+    );
+
+    let project = family("both", "", &format!("2,l,1,\n1,k,2,{lines}\n"));
+    project.sync();
+    project.execute(
+        "DELETE FROM lines; DELETE FROM c WHERE name = 'k'; DELETE FROM a WHERE name = 'y'",
+    );
+    assert_eq!(project.sync(), "pushed.deleted=2");
+    project.esa("undo 2").exits(0);
+    assert!(project.read("data/c.csv").contains(before.lines().nth(1).unwrap()));
+}
+
+#[test]
+fn children_that_refer_to_a_deleted_row_are_not_overwritten() {
+    let project = family("both", "", &format!("1,k,1,{}\n", cell(json!([{"n": 1, "qty": 1}]))));
+    project.edit("esa.toml", "propagate", "ignore");
+    project.sync();
+    project.execute("DELETE FROM a WHERE name = 'y'; UPDATE lines SET qty = 5");
+    let theirs = format!(
+        "id,name,a,lines\n1,k,1,{}\n",
+        cell(json!([{"n": 1, "qty": 1}, {"n": 2, "part": 2}]))
+    );
+    project.write("data/c.csv", &theirs);
+    assert_eq!(project.sync(), "failed=1");
+    assert_eq!(project.read("data/c.csv"), theirs);
+}
+
+#[test]
+fn a_column_that_joins_a_collection_is_filled() {
+    let project = family(
+        "both",
+        "",
+        &format!("1,k,1,{}\n", cell(json!([{"n": 1, "qty": 1, "own": "theirs"}]))),
+    );
+    project.sync();
+    project.edit("esa.toml", "n = \"n\"", "n = \"n\", own = \"own\"");
+    assert_eq!(project.sync(), "pulled.updated=1");
+    assert_eq!(project.rows("SELECT own FROM lines"), ["theirs"]);
+}
+
+#[test]
+fn a_key_that_another_row_has_taken_is_pushed_again() {
+    let project = family("both", "", "1,k,2,\n");
+    project.edit("esa.toml", "propagate", "ignore");
+    project.sync();
+    project.execute("UPDATE c SET a_id = NULL; DELETE FROM a WHERE id = 2; INSERT INTO a VALUES (2, 'z'); UPDATE c SET a_id = 2");
+    assert_eq!(project.sync(), "pushed.created=1 pushed.updated=1");
+    assert_eq!(project.read("data/c.csv"), "id,name,a,lines\n1,k,3,\n");
+}
+
+#[test]
+fn the_application_can_mend_a_reference_that_leads_nowhere() {
+    let project = family("both", "", "1,k,gone,\n");
+    assert_eq!(project.sync(), "pulled.created=3 failed=1");
+    project.execute("UPDATE c SET a_id = 2");
+    assert_eq!(project.sync(), "conflicts=1");
+    project.esa("conflicts resolve --all --keep local").exits(0);
+    assert_eq!(project.sync(), "pushed.updated=1");
+    assert_eq!(project.read("data/c.csv"), "id,name,a,lines\n1,k,2,\n");
+}
+
+#[test]
+fn a_long_chain_is_created_and_deleted_in_one_run_each() {
+    let mut chain: Vec<String> = (2..=120).map(|id| format!("{id},n{id},{}\n", id - 1)).collect();
+    fastrand::Rng::with_seed(1).shuffle(&mut chain);
+    let project = staff("NOT NULL", "id,name,boss\n1,root,1\n");
+    project.edit("esa.toml", "deletes", "identify = [\"name\"]\nmax_deletes = 200\ndeletes");
+    project.execute("INSERT INTO staff (name, boss_id) VALUES ('root', 1)");
+    assert_eq!(project.sync(), "");
+    project.write("data/staff.csv", format!("id,name,boss\n1,root,1\n{}", chain.concat()));
+    assert_eq!(project.sync(), "pulled.created=119");
+    project.write("data/staff.csv", "id,name,boss\n1,root,1\n");
+    assert_eq!(project.sync(), "pulled.deleted=119");
 }

@@ -6,6 +6,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::fingerprint::Print;
 use crate::json;
+use crate::link::Side;
+use crate::rule::Initial;
 use crate::table::Column;
 use crate::value::{Owned, Value};
 
@@ -23,6 +25,8 @@ pub struct Children {
     pub columns: Vec<Column>,
     /// The columns that tell a changed child from a new one.
     pub identify: Vec<usize>,
+    /// What a new child's other columns are given.
+    pub initial: Vec<(Column, Initial)>,
 }
 
 impl Children {
@@ -56,6 +60,26 @@ impl Children {
             xxh3_64(&self.prints(row).into_iter().flat_map(Print::to_bytes).collect::<Vec<_>>())
         };
         Print::of_set(self.decode(value).iter().map(hash))
+    }
+
+    /// The side that has the same children as the other, and differs only in values that the other lacks.
+    pub fn fuller(&self, local: &Value, remote: &Value) -> Option<Side> {
+        let (local, remote) = (self.decode(local), self.decode(remote));
+        let pairs: Vec<usize> = self.pair_up(&local, &remote).into_iter().collect::<Option<_>>()?;
+        let cells = || {
+            pairs
+                .iter()
+                .zip(&remote)
+                .flat_map(|(at, row)| self.prints(&local[*at]).into_iter().zip(self.prints(row)))
+        };
+        let lacking = |side| {
+            cells().all(|(local, remote)| {
+                local == remote || Print::NULL == if side == Side::Local { local } else { remote }
+            })
+        };
+        [Side::Local, Side::Remote]
+            .into_iter()
+            .find(|side| local.len() == remote.len() && lacking(side.other()))
     }
 
     /// For each new child, the old one that it is: an equal one, else one with its identifying values,
@@ -95,7 +119,7 @@ mod tests {
     fn lines() -> Children {
         let columns = vec![Column::new("no", Kind::Int), Column::new("price", Kind::Decimal)];
         let parent = Column::new("order_id", Kind::Int);
-        Children { table: "lines".into(), parent, columns, identify: vec![0] }
+        Children { table: "lines".into(), parent, columns, identify: vec![0], initial: Vec::new() }
     }
 
     #[test]

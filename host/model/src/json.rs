@@ -34,16 +34,19 @@ pub fn string(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
+pub fn is_valid(text: &str) -> bool {
+    serde_json::from_str::<&RawValue>(text).is_ok()
+}
+
 pub fn is_number(json: &str) -> bool {
     json.starts_with(|c: char| c == '-' || c.is_ascii_digit())
 }
 
 /// A value of type `kind` as JSON. Bytes are spelled in hexadecimal.
 pub fn write(value: &Value, kind: Kind) -> String {
-    let is_json = |text: &str| serde_json::from_str::<&RawValue>(text).is_ok();
     match value {
-        Value::Text(text) if kind == Kind::Json && is_json(text) => text.trim().to_owned(),
-        Value::Text(text) if kind == Kind::Decimal && is_number(text) && is_json(text) => {
+        Value::Text(text) if kind == Kind::Json && is_valid(text) => text.trim().to_owned(),
+        Value::Text(text) if kind == Kind::Decimal && is_number(text) && is_valid(text) => {
             text.to_string()
         }
         other => other.to_json().to_string(),

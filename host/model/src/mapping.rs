@@ -76,8 +76,9 @@ pub struct Mapping {
     pub collections: IndexMap<String, CollectionRule>,
     #[serde(default)]
     pub on_create: OnCreate,
-    /// A SQL condition on the rows that may be matched and pushed.
+    /// A SQL condition on the rows that may be pushed.
     pub filter: Option<String>,
+    pub match_outside_filter: Option<bool>,
     #[serde(default)]
     pub filter_params: IndexMap<String, Constants>,
     #[serde(default)]
@@ -112,6 +113,7 @@ impl Mapping {
             collections: IndexMap::new(),
             on_create: OnCreate::default(),
             filter: None,
+            match_outside_filter: None,
             filter_params: IndexMap::new(),
             hooks: HookUses::default(),
             types: IndexMap::new(),

@@ -29,9 +29,9 @@ pub struct Notes {
     /// The adapter made its record's key up, so that matches nothing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub numbered: bool,
-    /// Its row has edits that wait until it meets the mapping's filter.
+    /// Its row was outside the mapping's filter when it was last seen.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub withheld: bool,
+    pub outside: bool,
     /// A person asked for the next run to look at it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub retry: bool,
@@ -44,7 +44,7 @@ impl Notes {
 
     /// Whether they cannot be dealt with unless the record is read.
     pub fn need_record(&self) -> bool {
-        *self != Notes { withheld: self.withheld, ..Notes::default() }
+        *self != Notes { outside: self.outside, ..Notes::default() }
     }
 
     /// Whether the next run looks at the link even if neither side changes.

@@ -4,9 +4,9 @@ use indexmap::IndexMap;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, de::value::MapAccessDeserializer};
 
-use crate::convert::{Formats, UuidForm};
+use crate::convert::{self, Formats, Refusal, Spelling, UuidForm};
 use crate::mapping::Direction;
-use crate::value::{Owned, Value};
+use crate::value::{Kind, Owned, Value};
 
 /// A value that is written in the configuration.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -30,6 +30,58 @@ impl TryFrom<serde_json::Value> for Constant {
             Json::Null | Json::Array(_) => None,
         };
         value.map(Constant).ok_or("expected a text, a number, a boolean or a date")
+    }
+}
+
+/// What a new row's column is given.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "expected a value, { uuid = \"FORM\" } or { time = \"now\" }"
+)]
+pub enum Initial {
+    Constant(Constant),
+    Uuid { uuid: UuidForm },
+    Time { time: Now },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Now {
+    Now,
+}
+
+impl Initial {
+    pub fn value(&self) -> Owned {
+        match self {
+            Initial::Constant(Constant(value)) => value.clone(),
+            Initial::Uuid { uuid } => {
+                uuid.spell(&uuid::Uuid::new_v4().to_string()).map_or(Value::Null, Value::from)
+            }
+            Initial::Time { .. } => format!("{:.0}", jiff::Timestamp::now()).into(),
+        }
+    }
+
+    /// The type of a column that is made for it.
+    pub fn kind(&self) -> Kind {
+        match self {
+            Initial::Constant(Constant(Value::Bool(_))) => Kind::Bool,
+            Initial::Constant(Constant(Value::Int(_))) => Kind::Int,
+            Initial::Constant(Constant(Value::Float(_))) => Kind::Decimal,
+            Initial::Time { .. } => Kind::Timestamp,
+            _ => Kind::Text,
+        }
+    }
+
+    /// The same for a column of type `kind`, if that can hold it.
+    pub fn typed(&self, kind: Kind) -> Result<Initial, Refusal> {
+        let value = convert::read(self.value(), kind, &Spelling::default())?;
+        Ok(match self {
+            Initial::Constant(_) => Initial::Constant(Constant(value)),
+            Initial::Uuid { .. } if kind == Kind::Uuid => Initial::Uuid { uuid: UuidForm::Hyphens },
+            other => other.clone(),
+        })
     }
 }
 
@@ -124,13 +176,15 @@ pub struct CollectionRule {
     pub by: Option<String>,
     /// The columns that tell a changed child from a new one.
     pub identify: Option<Vec<String>>,
+    /// For a new child's unmapped columns.
+    pub on_create: IndexMap<String, Initial>,
 }
 
 /// Values for what a new row or record would otherwise leave empty.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct OnCreate {
-    pub columns: IndexMap<String, Constant>,
+    pub columns: IndexMap<String, Initial>,
     pub fields: IndexMap<String, Constant>,
 }
 

@@ -41,7 +41,7 @@ pub struct Slot {
     /// The system assigns the field's values to the records that are pushed to it.
     pub assigned: bool,
     pub spelling: Spelling,
-    /// The table whose keys the column holds, if it is a reference.
+    /// The table whose keys the column holds, or the columns of the children that it stands for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refers_to: Option<String>,
 }

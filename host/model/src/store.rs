@@ -42,7 +42,7 @@ pub trait Store: Send + Sync {
     fn ties(&self, table: &str) -> Result<Ties>;
     /// What the database has against a filter on an existing table.
     fn filter_fault(&self, table: &str, filter: &Filter) -> Result<Option<String>>;
-    /// For each value, `columns` of up to two rows that have it in the column `by`. A table that is
+    /// For each value, `columns` of up to `most` rows that have it in the column `by`. A table that is
     /// still to be created has none.
     fn look_up(
         &self,
@@ -50,6 +50,7 @@ pub trait Store: Send + Sync {
         by: &str,
         values: &[Owned],
         columns: &[&str],
+        most: usize,
     ) -> Result<Vec<Vec<Row>>>;
     fn mappings(&self) -> Result<Vec<StoredMapping>>;
 

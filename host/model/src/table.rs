@@ -43,11 +43,19 @@ pub struct ColumnInfo {
     pub generated: bool,
 }
 
+/// A column that by itself refers to a table's primary key.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ForeignKey {
+    pub column: String,
+    pub table: String,
+    /// Deleting that table's row deletes this one.
+    pub cascades: bool,
+}
+
 /// What ties a table to the rest of its database.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ties {
-    /// Each column that by itself refers to a table's primary key, with that table.
-    pub foreign_keys: Vec<(String, String)>,
+    pub foreign_keys: Vec<ForeignKey>,
     /// The columns that no index starts with, if the store cannot add one where it needs it.
     pub unindexed: Vec<String>,
     /// The application has triggers on it.

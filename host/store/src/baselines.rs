@@ -9,14 +9,16 @@ use esa_model::table::{Column, Form};
 
 /// Takes in what the database made of the values that `write` gave it.
 pub fn adopt(baseline: &mut Baseline, columns: &[Column], write: &RowWrite, stored: &Row) {
-    let is_written = |index: usize| match write {
-        RowWrite::Insert(_) => true,
-        RowWrite::Update { set, .. } => set.iter().any(|(set, _)| *set == index),
-        _ => false,
-    };
+    let (RowWrite::Insert(given) | RowWrite::Update { set: given, .. }) = write else { return };
     for (index, (column, value)) in columns.iter().zip(&stored.0).enumerate() {
-        // Children may have come from the application meanwhile, so theirs is left as a change.
-        if is_written(index) && column.is_real() {
+        let given = || given.iter().find(|(set, _)| *set == index).map(|(_, value)| value);
+        let is_ours = match column.children() {
+            // One more than was written is the application's, and is left as a change.
+            Some(children) => given()
+                .is_some_and(|given| children.decode(given).len() == children.decode(value).len()),
+            None => column.is_real() && (matches!(write, RowWrite::Insert(_)) || given().is_some()),
+        };
+        if is_ours {
             let base = baseline.get(column.slot).with(Side::Local, column.print(value));
             baseline.set(column.slot, base);
         }

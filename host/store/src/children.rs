@@ -3,16 +3,23 @@
 use anyhow::Result;
 use esa_model::change::{Change, RowWrite};
 use esa_model::children::{ChildRow, Children, KEPT_CHILDREN};
-use esa_model::link::Key;
+use esa_model::json;
+use esa_model::link::{Key, Side};
+use esa_model::notes::{Earlier, Reversal};
 use esa_model::table::{Column, Layout, TableInfo};
 use esa_model::value::{Kind, Owned, Value};
 
 /// A row with all its columns by name.
 pub type Whole = Vec<(String, Owned)>;
 
-/// The child table as its store reads and writes it: the mapped columns, then the parent's key.
+/// The child table as its store reads and writes it: the mapped columns, the parent's key, and those
+/// that only a new child is given.
 pub fn layout(children: &Children) -> Layout {
-    let columns = children.columns.iter().chain([&children.parent]);
+    let columns = children
+        .columns
+        .iter()
+        .chain([&children.parent])
+        .chain(children.initial.iter().map(|(column, _)| column));
     Layout::bare(&children.table, columns.cloned().collect())
 }
 
@@ -51,21 +58,23 @@ pub fn writes(
 
     let info = |column: &Column| table.columns.iter().find(|info| info.name == column.name);
     // None leaves it to the column's default.
-    let storable = |column: &Column, value: &Owned| match info(column)
+    let storable = |column: &Column, value: &Owned, is_new: bool| match info(column)
         .filter(|info| info.not_null && value.is_null())
     {
-        Some(info) if info.has_default => None,
+        Some(info) if info.has_default && is_new => None,
         Some(_) if column.empty_is_null && column.kind == Kind::Text => Some("".into()),
         _ => Some(value.clone()),
     };
     let mut is_kept = vec![false; old.len()];
     let (mut updates, mut inserts) = (Vec::new(), Vec::new());
-    for (row, was) in wanted.iter().zip(pairs) {
+    let items = value.as_text().and_then(json::items).unwrap_or_default();
+    for ((row, was), item) in wanted.iter().zip(pairs).zip(items) {
         let differs = |at: &usize| {
             let column = &children.columns[*at];
             was.is_none_or(|was| column.print(&old[was][*at]) != column.print(&row[*at]))
         };
-        let cell = |at: usize| Some((at, storable(&children.columns[at], &row[at])?));
+        let cell =
+            |at: usize| Some((at, storable(&children.columns[at], &row[at], was.is_none())?));
         let mut set: Vec<_> = (0..row.len()).filter(differs).filter_map(cell).collect();
         match was {
             Some(was) => {
@@ -75,7 +84,14 @@ pub fn writes(
                         .then(|| (Some(known[was]), RowWrite::Update { set, quiet: Vec::new() })),
                 );
             }
+            None if let Some(whole) = kept_whole(item) => {
+                inserts.push((None, RowWrite::Reinsert(whole)))
+            }
             None => {
+                set.extend(
+                    (row.len() + 1..)
+                        .zip(children.initial.iter().map(|(_, initial)| initial.value())),
+                );
                 set.extend(parent.0.first().map(|key| (row.len(), key.clone())));
                 inserts.push((None, RowWrite::Insert(set)));
             }
@@ -83,6 +99,47 @@ pub fn writes(
     }
     let gone = known.iter().zip(is_kept).filter(|(_, is_kept)| !is_kept);
     Ok(gone.map(|(at, _)| (Some(*at), RowWrite::Delete)).chain(updates).chain(inserts).collect())
+}
+
+/// Adds all the columns of the children that an update removes to the earlier value that undo keeps.
+pub fn keep_removed(
+    children: &Children,
+    slot: usize,
+    reversals: &mut [Reversal],
+    removed: &[(&ChildRow, Whole)],
+) -> Result<()> {
+    let fields = reversals.iter_mut().flat_map(|reversal| match reversal {
+        Reversal::Restore(fields) if !removed.is_empty() => fields.as_mut_slice(),
+        _ => &mut [],
+    });
+    for Earlier { before, .. } in
+        fields.filter(|field| (field.slot, field.side) == (slot, Side::Local))
+    {
+        let rows: Vec<ChildRow> = removed.iter().map(|(row, _)| (*row).clone()).collect();
+        let items = before.as_text().and_then(json::items).unwrap_or_default();
+        let mut kept = Vec::new();
+        for (item, was) in items.into_iter().zip(children.pair_up(&rows, &children.decode(before)))
+        {
+            let mut members = json::members(item).unwrap_or_default();
+            if let Some((_, whole)) = was.map(|at| &removed[at]).filter(|(row, _)| {
+                children.encode([row.as_slice()]).to_string() == format!("[{item}]")
+            }) {
+                let packed = Value::Bytes(postcard::to_stdvec(whole)?.into());
+                members.insert(KEPT_CHILDREN.to_owned(), json::write(&packed, Kind::Bytes));
+            }
+            kept.push(json::object(members));
+        }
+        *before = json::array(kept);
+    }
+    Ok(())
+}
+
+fn kept_whole(item: &str) -> Option<Whole> {
+    let members = json::members(item)?;
+    let Value::Bytes(packed) = json::read(members.get(KEPT_CHILDREN)?, Kind::Bytes) else {
+        return None;
+    };
+    postcard::from_bytes(&packed).ok()
 }
 
 fn kept_name(children: &Children) -> String {

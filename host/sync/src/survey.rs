@@ -104,7 +104,7 @@ impl Survey<'_, '_> {
         for (table, mapping, offer) in cycle.offers(self.session)? {
             let Bound { rules, mut warnings, .. } = cycle.bind(table, mapping, &offer)?;
             self.job.store.check_rights(&rules.layout, mapping)?;
-            warnings.extend(crate::bind::losses(&rules.pairs));
+            warnings.extend(crate::bind::losses(&rules.pairs, self.job.system));
             let columns = rules.pairs.iter().map(|pair| CheckedColumn {
                 column: pair.column.name.clone(),
                 field: pair.field.name.clone(),

@@ -67,7 +67,7 @@ impl Store for WatchedStore {
         Routine lease(system: &str, waiting: &dyn Fn()) -> Lease;
         Routine ties(table: &str) -> Ties;
         Routine filter_fault(table: &str, filter: &Filter) -> Option<String>;
-        Routine look_up(table: &str, by: &str, values: &[Owned], columns: &[&str]) -> Vec<Vec<Row>>;
+        Routine look_up(table: &str, by: &str, values: &[Owned], columns: &[&str], most: usize) -> Vec<Vec<Row>>;
         Routine mappings() -> Vec<StoredMapping>;
         Routine links(lease: Option<&Lease>, system: &str, table: &str) -> Option<Arc<dyn Links>>;
         Routine detach(lease: &Lease, table: Option<&str>) -> ();

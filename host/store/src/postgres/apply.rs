@@ -75,7 +75,7 @@ pub struct Step<'a> {
     /// The row as it was stored, if it was written. After a plain write, only what that set.
     pub stored: Option<Row>,
     pub baseline: Baseline,
-    reversals: Vec<Reversal>,
+    pub reversals: Vec<Reversal>,
     pub no: LinkNo,
 }
 
@@ -207,9 +207,10 @@ impl Batch<'_> {
                 Written::Moved => {}
             }
         }
-        let parents: Vec<_> =
-            written.iter().filter_map(|step| Some((step.change, step.key.as_ref()?))).collect();
-        self.rows.children.iter().try_for_each(|children| children.follow(self.conn, &parents))?;
+        self.rows
+            .children
+            .iter()
+            .try_for_each(|children| children.follow(self.conn, &mut written))?;
         Ok(written)
     }
 

@@ -7,6 +7,7 @@ use esa_model::link::{Key, Link};
 use esa_model::table::Layout;
 use esa_model::value::Owned;
 
+use super::apply::Step;
 use super::failure::Failure;
 use super::mappings::Tables;
 use super::row_writes::{self, Written};
@@ -19,6 +20,7 @@ use crate::sql::{join, quote};
 pub struct ChildTable {
     /// Its value's place in the parent's row.
     pub index: usize,
+    slot: usize,
     children: Children,
     pub rows: RowTable,
 }
@@ -38,7 +40,12 @@ impl ChildTable {
                 catalog::described(conn, &children.table)?,
                 &children::layout(children),
             );
-            Ok(ChildTable { index, children: children.clone(), rows })
+            Ok(ChildTable {
+                index,
+                slot: layout.columns[index].slot,
+                children: children.clone(),
+                rows,
+            })
         };
         layout.children().map(one).collect()
     }
@@ -66,7 +73,10 @@ impl ChildTable {
             let [place, key] = address[..] else { bail!("a child has no key") };
             brood.places.push(place.to_owned());
             brood.keys.push(table.key.decode(key)?);
-            brood.rows.push_mut(self.rows.decode(&row, &mapped)?.0).pop();
+            brood
+                .rows
+                .push_mut(self.rows.decode(&row, &mapped)?.0)
+                .truncate(self.children.columns.len());
             Ok(())
         })?;
         Ok(broods)
@@ -92,25 +102,41 @@ impl ChildTable {
         broods.iter().map(kept).collect()
     }
 
-    /// Writes the children of parents that have just been written, and now have these keys.
-    pub fn follow(&self, conn: &Conn, parents: &[(&Change, &Key)]) -> Result<()> {
-        let (changes, keys): (Vec<&Change>, Vec<&Key>) = parents
-            .iter()
-            .copied()
-            .filter(|(change, _)| children::is_touched(change, self.index))
-            .unzip();
-        let (broods, mut writes) = (self.read(conn, &keys, false)?, Vec::new());
-        for ((change, key), brood) in changes.into_iter().zip(keys).zip(&broods) {
+    /// Writes the children of parents that have just been written.
+    pub fn follow(&self, conn: &Conn, steps: &mut [Step]) -> Result<()> {
+        let mut steps: Vec<(Key, &mut Step)> = (steps.iter_mut())
+            .filter(|step| children::is_touched(step.change, self.index))
+            .filter_map(|step| Some((step.key.clone()?, step)))
+            .collect();
+        let broods =
+            self.read(conn, &steps.iter().map(|(key, _)| key).collect::<Vec<_>>(), false)?;
+        let (mut writes, mut going) = (Vec::new(), Vec::new());
+        for ((key, step), brood) in steps.iter().zip(&broods) {
             let own = children::writes(
                 &self.children,
                 &self.rows.table.info,
-                (change, self.index),
+                (step.change, self.index),
                 key,
                 &brood.rows,
             )?;
+            going.push(
+                own.iter()
+                    .filter_map(|(at, write)| at.filter(|_| *write == RowWrite::Delete))
+                    .collect::<Vec<_>>(),
+            );
             writes.extend(
                 own.into_iter().map(|(at, write)| (write, at.map_or("", |at| &brood.places[at]))),
             );
+        }
+        let keys = broods
+            .iter()
+            .zip(&going)
+            .flat_map(|(brood, going)| going.iter().map(|at| &brood.keys[*at]));
+        let mut wholes = self.rows.whole(conn, &keys.collect::<Vec<_>>())?.into_iter();
+        for (((_, step), brood), going) in steps.iter_mut().zip(&broods).zip(going) {
+            let removed: Vec<_> =
+                going.into_iter().map(|at| &brood.rows[at]).zip(wholes.by_ref()).collect();
+            children::keep_removed(&self.children, self.slot, &mut step.reversals, &removed)?;
         }
         self.write(conn, writes)
     }

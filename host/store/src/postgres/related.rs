@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 use esa_model::filter::Filter;
 use esa_model::link::Row;
-use esa_model::table::{Column, Layout, Ties};
+use esa_model::table::{Column, ForeignKey, Layout, Ties};
 use esa_model::value::{Kind, Owned, Value};
 
 use super::catalog::{self, Table};
@@ -40,7 +40,7 @@ pub fn filter_fault(conn: &Conn, table: &str, filter: &Filter) -> Result<Option<
 pub fn ties(conn: &Conn, table: &str) -> Result<Ties> {
     const FOREIGN_KEYS: &str = "
         SELECT attname::text,
-               CASE WHEN pg_table_is_visible(c.oid) THEN '' ELSE nspname || '.' END || c.relname
+               CASE WHEN pg_table_is_visible(c.oid) THEN '' ELSE nspname || '.' END || c.relname, tie.confdeltype = 'c'
         FROM pg_constraint AS tie
         JOIN pg_constraint AS key ON (key.conrelid, key.contype, key.conkey) = (tie.confrelid, 'p', tie.confkey)
         JOIN pg_attribute ON (attrelid, attnum) = (tie.conrelid, tie.conkey[1])
@@ -57,7 +57,13 @@ pub fn ties(conn: &Conn, table: &str) -> Result<Ties> {
     Ok(Ties {
         foreign_keys: keys
             .iter()
-            .map(|row| Ok((row.try_get(0)?, row.try_get(1)?)))
+            .map(|row| {
+                Ok(ForeignKey {
+                    column: row.try_get(0)?,
+                    table: row.try_get(1)?,
+                    cascades: row.try_get(2)?,
+                })
+            })
             .collect::<Result<_>>()?,
         unindexed: conn.column(UNINDEXED, &[&oid])?,
         has_triggers: has_foreign_triggers,
@@ -75,7 +81,7 @@ pub fn matching(rows: &RowTable, position: usize, second: &str) -> String {
         false => format!("{own} = wanted.value::{}", column.cast),
     };
     format!(
-        "SELECT n - 1, {second}{} FROM unnest($1) WITH ORDINALITY AS wanted (value, n) JOIN {} AS r ON {equal}",
+        "SELECT wanted.n - 1, {second}{} FROM unnest($1) WITH ORDINALITY AS wanted (value, n) JOIN {} AS r ON {equal}",
         rows.texts(&rows.mapped()),
         rows.table.name
     )
@@ -87,6 +93,7 @@ pub fn look_up(
     by: &str,
     wanted: &[Owned],
     columns: &[&str],
+    most: usize,
 ) -> Result<Vec<Vec<Row>>> {
     let mut found = vec![Vec::new(); wanted.len()];
     let layout =
@@ -107,7 +114,7 @@ pub fn look_up(
     let mapped = rows.mapped();
     conn.each(&matching(&rows, position, "NULL"), &[&texts], |row| {
         let matches = &mut found[row.try_get::<_, i64>(0)? as usize];
-        if matches.len() < 2 {
+        if matches.len() < most {
             matches.push(rows.decode(&row, &mapped)?);
         }
         Ok(())

@@ -147,7 +147,9 @@ impl RowTable {
             .unzip();
         if let Some(filter) = self.layout.filter.as_ref().filter(|_| !rows.is_empty()) {
             let places = rows.iter().map(|found| &*found.place).collect();
-            let admitted = related::admitted(conn, &self.table, filter, places)?;
+            // It is the filter's fault, and no row's.
+            let admitted = related::admitted(conn, &self.table, filter, places)
+                .map_err(|error| anyhow::anyhow!("cannot evaluate the filter: {error:#}"))?;
             for Found { row, place } in &mut rows {
                 row.0.push(Value::Bool(admitted.contains(place)));
             }

@@ -172,7 +172,9 @@ impl<'a> Batch<'a> {
             }
         };
         if let Some(key) = &written {
-            rows.children.iter().try_for_each(|children| children.follow(conn, change, key))?;
+            rows.children
+                .iter()
+                .try_for_each(|children| children.follow(conn, change, key, reversals))?;
         }
         Ok(written)
     }
@@ -191,7 +193,7 @@ impl<'a> Batch<'a> {
             {
                 true
             }
-            RowWrite::Insert(_) | RowWrite::Update { .. } => rows.table.has_foreign_triggers,
+            RowWrite::Insert(_) | RowWrite::Update { .. } => rows.has_echoes(),
             _ => false,
         };
         if let Some(key) = key.filter(|_| may_differ)

@@ -4,6 +4,7 @@ use anyhow::Result;
 use esa_model::change::{Change, RowWrite};
 use esa_model::children::{ChildRow, Children};
 use esa_model::link::Key;
+use esa_model::notes::Reversal;
 use esa_model::table::Layout;
 use esa_model::value::Owned;
 use rusqlite::Connection;
@@ -18,6 +19,7 @@ use crate::children;
 pub struct ChildTable {
     /// Its value's place in the parent's row.
     pub index: usize,
+    slot: usize,
     children: Children,
     rows: RowTable,
     select: String,
@@ -33,7 +35,13 @@ impl ChildTable {
             let (name, parent) = (&rows.name, quote(&children.parent.name));
             let select =
                 format!("SELECT {columns}, {key} FROM {name} WHERE {parent} = ? ORDER BY {key}");
-            Ok(ChildTable { index, children: children.clone(), rows, select })
+            Ok(ChildTable {
+                index,
+                slot: layout.columns[index].slot,
+                children: children.clone(),
+                rows,
+                select,
+            })
         };
         layout.children().map(one).collect()
     }
@@ -65,15 +73,24 @@ impl ChildTable {
     }
 
     /// Writes the children of a parent that has just been written.
-    pub fn follow(&self, conn: &Connection, change: &Change, parent: &Key) -> Result<()> {
+    pub fn follow(
+        &self,
+        conn: &Connection,
+        change: &Change,
+        parent: &Key,
+        reversals: &mut [Reversal],
+    ) -> Result<()> {
         if !children::is_touched(change, self.index) {
             return Ok(());
         }
         let (keys, stored) = self.read(conn, parent)?;
-        let info = &self.rows.table.info;
+        let (info, mut removed) = (&self.rows.table.info, Vec::new());
         for (at, write) in
             children::writes(&self.children, info, (change, self.index), parent, &stored)?
         {
+            if let Some(at) = at.filter(|_| write == RowWrite::Delete) {
+                removed.push((&stored[at], self.rows.whole(conn, &keys[at])?));
+            }
             match (write, at.map(|at| &keys[at])) {
                 (RowWrite::Insert(values), _) => self.rows.insert(conn, &values).map(drop),
                 (RowWrite::Reinsert(row), _) => self.rows.reinsert(conn, &row).map(drop),
@@ -85,7 +102,7 @@ impl ChildTable {
             }
             .map_err(|error| self.blame(error))?;
         }
-        Ok(())
+        children::keep_removed(&self.children, self.slot, reversals, &removed)
     }
 
     fn blame(&self, error: anyhow::Error) -> anyhow::Error {

@@ -80,8 +80,9 @@ impl Store for SqliteStore {
         by: &str,
         values: &[Owned],
         columns: &[&str],
+        most: usize,
     ) -> Result<Vec<Vec<Row>>> {
-        self.db.read(|conn| related::look_up(conn, table, by, values, columns))
+        self.db.read(|conn| related::look_up(conn, table, by, values, columns, most))
     }
 
     fn mappings(&self) -> Result<Vec<StoredMapping>> {

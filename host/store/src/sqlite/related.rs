@@ -3,7 +3,7 @@
 use anyhow::Result;
 use esa_model::filter::Filter;
 use esa_model::link::Row;
-use esa_model::table::Ties;
+use esa_model::table::{ForeignKey, Ties};
 use esa_model::value::Owned;
 use rusqlite::Connection;
 
@@ -27,14 +27,17 @@ pub fn filter_fault(conn: &Connection, table: &str, filter: &Filter) -> Option<S
 
 pub fn ties(conn: &Connection, table: &str) -> Result<Ties> {
     let mut keys = conn.prepare_cached(
-        r#"SELECT own.name, min(tie."table")
+        r#"SELECT own.name, min(tie."table"), tie.on_delete = 'CASCADE'
            FROM pragma_foreign_key_list(?1) AS tie
            JOIN pragma_table_xinfo(?1) AS own ON own.name = tie."from" COLLATE NOCASE
            GROUP BY tie.id
            HAVING count(*) = 1 AND (tie."to" IS NULL OR EXISTS (
                SELECT 1 FROM pragma_table_info(tie."table") WHERE pk AND name = tie."to" COLLATE NOCASE))"#,
     )?;
-    let foreign_keys = keys.query_map([table], |row| row.try_into())?.collect::<Result<_, _>>()?;
+    let tie = |row: &rusqlite::Row| {
+        Ok(ForeignKey { column: row.get(0)?, table: row.get(1)?, cascades: row.get(2)? })
+    };
+    let foreign_keys = keys.query_map([table], tie)?.collect::<Result<_, _>>()?;
     let has_triggers =
         catalog::describe(conn, table)?.is_some_and(|table| table.has_foreign_triggers);
     Ok(Ties { foreign_keys, unindexed: Vec::new(), has_triggers })
@@ -46,6 +49,7 @@ pub fn look_up(
     by: &str,
     wanted: &[Owned],
     columns: &[&str],
+    most: usize,
 ) -> Result<Vec<Vec<Row>>> {
     let mut found = vec![Vec::new(); wanted.len()];
     let has_all = |table: &catalog::Table| {
@@ -66,7 +70,7 @@ pub fn look_up(
         let mut rows = select.raw_query();
         while let Some(row) = rows.next()? {
             let matches = &mut found[row.get::<_, i64>(0)? as usize];
-            if matches.len() < 2 {
+            if matches.len() < most {
                 matches.push(Row(values::read(row, 1..1 + columns.len())?));
             }
         }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use esa_model::link::{Key, Row};
 use esa_model::table::{Column, Layout};
 use esa_model::value::{Kind, Owned, Value};
@@ -107,7 +107,11 @@ impl RowTable {
         let mut select = conn.prepare_cached(&self.select)?;
         bind_all(&mut select, &key.0)?;
         let mut rows = select.raw_query();
-        let Some(found) = rows.next()? else { return Ok(None) };
+        let doing = || match self.layout.filter {
+            Some(_) => format!("cannot read the row {key}, or evaluate the filter for it"),
+            None => format!("cannot read the row {key}"),
+        };
+        let Some(found) = rows.next().with_context(doing)? else { return Ok(None) };
         let mut row = values::read(found, 0..self.targets.len())?;
         if self.layout.filter.is_some() {
             row.push(Value::Bool(found.get(self.targets.len())?));

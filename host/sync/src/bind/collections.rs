@@ -73,6 +73,16 @@ impl Binding<'_> {
         let is_mapped = |name: &String| {
             *name == owner.name || columns.iter().any(|column| column.name == *name)
         };
+        let initial = |(name, initial): (&String, &esa_model::rule::Initial)| {
+            let wrong = |why| self.wrong(&["collections", table, "on_create", name], why);
+            self.existing_column(place, name)?;
+            let info = place.column(name).filter(|info| !is_mapped(&info.name));
+            let info = info.ok_or_else(|| wrong(format!("`{name}` is mapped")))?;
+            let kind = info.kind.unwrap_or(initial.kind());
+            Ok((Column::new(&info.name, kind), initial.typed(kind).map_err(wrong)?))
+        };
+        let initial: Vec<(Column, _)> =
+            rule.on_create.iter().map(initial).collect::<Result<_>>()?;
         let is_unusable = |column: &&ColumnInfo| {
             let is_listed = columns.iter().any(|mapped| mapped.name == column.name);
             is_listed && (column.generated || column.name == owner.name)
@@ -86,7 +96,10 @@ impl Binding<'_> {
             ));
         }
         let is_unfilled = |column: &&ColumnInfo| {
-            column.not_null && !column.has_default && !is_mapped(&column.name)
+            column.not_null
+                && !column.has_default
+                && !is_mapped(&column.name)
+                && initial.iter().all(|(own, _)| own.name != column.name)
         };
         let pulls = rule.direction.unwrap_or(self.mapping.direction).pulls() && !ties.has_triggers;
         if let Some(ColumnInfo { name, .. }) =
@@ -95,7 +108,7 @@ impl Binding<'_> {
             return Err(wrong(
                 "fields",
                 format!(
-                    "a new row of `{table}` needs the column `{name}`; map it, or give it a default"
+                    "a new row of `{table}` needs the column `{name}`; map it, or give it a value in `on_create`"
                 ),
             ));
         }
@@ -121,7 +134,8 @@ impl Binding<'_> {
                     loses its unmapped columns and fields".into()));
             }
         };
-        let children = Children { table: table.to_owned(), parent: owner, columns, identify };
+        let children =
+            Children { table: table.to_owned(), parent: owner, columns, identify, initial };
         let column =
             Column { form: Form::Children(Arc::new(children)), ..Column::new(table, Kind::Json) };
         let items = Some(Items { pairs, bare: rule.column.is_some() });
@@ -136,10 +150,14 @@ impl Binding<'_> {
         rule: &CollectionRule,
     ) -> Result<Column> {
         let wrong = |message: String| self.wrong(&[place.keys, &["parent"]].concat(), message);
-        let mut tied =
-            place.ties.foreign_keys.iter().filter(|(_, table)| fold(table) == fold(self.table));
+        let mut tied = place
+            .ties
+            .foreign_keys
+            .iter()
+            .filter(|tie| fold(&tie.table) == fold(self.table))
+            .map(|tie| &tie.column);
         let name = match (&rule.parent, tied.next(), tied.next()) {
-            (Some(name), ..) | (None, Some((name, _)), None) => name,
+            (Some(name), ..) | (None, Some(name), None) => name,
             _ => {
                 return Err(wrong(format!(
                     "say which column holds the key of `{}`: `parent = \"COLUMN\"`",

@@ -174,8 +174,17 @@ impl Binding<'_> {
                 self.table, self.confirm()
             )));
         }
-        let refers_to =
-            pair.references().next().filter(|_| pair.column.is_real()).map(|one| fold(&one.table));
+        let refers_to = match pair.column.children() {
+            Some(children) => Some(
+                children
+                    .columns
+                    .iter()
+                    .map(|column| fold(&column.name))
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            ),
+            None => pair.references().next().map(|one| fold(&one.table)),
+        };
 
         // Only a slot that is in use has a baseline that is up to date with an existing column.
         let same = |slot: &Slot| {

@@ -8,7 +8,7 @@ use esa_model::names::fold;
 use esa_model::notes::Unmapped;
 use esa_model::rule::Constant;
 use esa_model::table::{Column, Form};
-use esa_model::value::{Kind, Value};
+use esa_model::value::Kind;
 
 use super::Binding;
 use super::columns::Draft;
@@ -46,17 +46,11 @@ impl Binding<'_> {
     }
 
     pub(super) fn add_column_defaults(&self, drafts: &mut Vec<Draft>) -> Result<()> {
-        for (column, Constant(value)) in &self.mapping.on_create.columns {
+        for (column, initial) in &self.mapping.on_create.columns {
             let keys = ["on_create", "columns", column];
-            let kind = match value {
-                Value::Bool(_) => Kind::Bool,
-                Value::Int(_) => Kind::Int,
-                Value::Float(_) => Kind::Decimal,
-                _ => Kind::Text,
-            };
-            let pair = &mut self.column_draft(drafts, column, &keys, kind)?.pair;
-            let value = convert::read(value.clone(), pair.column.kind, &Spelling::default());
-            pair.default = Some(value.map_err(|why| self.wrong(&keys, why))?);
+            let pair = &mut self.column_draft(drafts, column, &keys, initial.kind())?.pair;
+            pair.default =
+                Some(initial.typed(pair.column.kind).map_err(|why| self.wrong(&keys, why))?);
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! Types that cannot hold all that the other side can. No value is damaged: its record fails.
 
+use esa_model::mapping::System;
+use esa_model::names::fold;
 use esa_model::value::Kind;
 
 use crate::rules::Pair;
@@ -43,6 +45,19 @@ fn of_pair(pair: &Pair, (pulls, pushes): (bool, bool)) -> Vec<String> {
     inward.into_iter().chain(outward).map(say).collect()
 }
 
-pub fn losses(pairs: &[Pair]) -> Vec<String> {
-    pairs.iter().flat_map(|pair| of_pair(pair, (pair.pulls(), pair.pushes()))).collect()
+pub fn losses(pairs: &[Pair], system: &System) -> Vec<String> {
+    let untranslated = pairs.iter().filter_map(|pair| {
+        let is_mapped = |table: &&String| system.tables.keys().any(|one| fold(one) == fold(table));
+        let is_plain = pair.is_direct() && pair.values.is_none() && pair.column.kind == Kind::Int;
+        let table = pair.foreign.as_ref().filter(|table| is_plain && !is_mapped(table))?;
+        Some(format!(
+            "`{}` is taken for a key of `{table}` as it is; `by` looks it up, and `ids = true` says that this is meant",
+            pair.field.name
+        ))
+    });
+    pairs
+        .iter()
+        .flat_map(|pair| of_pair(pair, (pair.pulls(), pair.pushes())))
+        .chain(untranslated)
+        .collect()
 }

@@ -88,6 +88,15 @@ impl Binding<'_> {
         let identify = self.identify(&pairs)?;
         share_marks(&mut spellings);
 
+        if self.mapping.filter.is_some()
+            && self.mapping.match_outside_filter.is_none()
+            && self.mapping.creates_rows()
+            && !identify.is_empty()
+        {
+            return Err(self.wrong(&["filter"], "say whether a record may be matched to a row outside the filter: \
+                `match_outside_filter = true` if such rows are only old or inactive, and `false` if they are \
+                somebody else's, and the record should get a row of its own".into()));
+        }
         let is_reused_key = |index: &usize| {
             let column = &pairs[*index].column.name;
             self.existing.is_some_and(|table| table.reuses_keys && table.key.contains(column))
@@ -113,7 +122,7 @@ impl Binding<'_> {
             &self.system.params,
             fields,
             collections,
-            &filter,
+            (&filter, self.mapping.match_outside_filter),
             hooks,
             component,
         );
@@ -128,13 +137,15 @@ impl Binding<'_> {
             .collect();
         fields.extend(self.hook_fields()?);
         let unmapped = self.sources.iter().filter(|source| {
-            let is_read = fields.iter().any(|field| field.name == source.name());
-            matches!(source.wire, Wire::Field(_)) && source.field.settable_on_create && !is_read
+            let is_direct = |pair: &Pair| pair.field.name == source.name() && pair.is_direct();
+            source.field.settable_on_create && !pairs.iter().any(is_direct)
         });
         let references = pairs.iter().flat_map(Pair::references).map(|reference| &reference.table);
-        let parents = references.chain(self.ties.foreign_keys.iter().map(|(_, table)| table));
+        let parents = references.chain(self.ties.foreign_keys.iter().map(|tie| &tie.table));
         let rules = Rules {
-            unmapped: unmapped.map(|source| source.name().to_owned()).collect(),
+            unmapped: unmapped
+                .map(|source| (source.name().to_owned(), source.wire.clone()))
+                .collect(),
             parents: parents.map(|table| fold(table)).collect(),
             is_direct: hooks.is_empty() && pairs.iter().all(Pair::is_direct),
             fields,

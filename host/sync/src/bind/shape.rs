@@ -24,6 +24,10 @@ pub struct Place<'a> {
 }
 
 impl Place<'_> {
+    fn foreign(&self, column: &str) -> Option<&String> {
+        self.ties.foreign_keys.iter().find(|tie| tie.column == column).map(|tie| &tie.table)
+    }
+
     pub fn column(&self, name: &str) -> Option<&ColumnInfo> {
         find(&self.table?.columns, |column| &column.name, name)
     }
@@ -129,6 +133,7 @@ impl Binding<'_> {
             not_null: info.is_some_and(|info| info.not_null),
             has_default: info.is_some_and(|info| info.has_default),
             stored_uuid: rule.stored_uuid,
+            foreign: place.foreign(name).filter(|_| !rule.ids).cloned(),
             reference,
             ..Pair::new(
                 Column { form, empty_is_null, ..Column::new(name, kind) },
@@ -197,8 +202,7 @@ impl Binding<'_> {
         source: &Source,
         rule: &FieldRule,
     ) -> Result<Option<String>> {
-        let foreign =
-            place.ties.foreign_keys.iter().find(|(own, _)| own == column).map(|(_, table)| table);
+        let foreign = place.foreign(column);
         Ok(match (&rule.table, &source.relation, foreign) {
             _ if rule.ids => None,
             (Some(table), ..) => Some(table.clone()),
@@ -219,9 +223,7 @@ impl Binding<'_> {
                 }
             },
             // Unless that table's keys are the system's own, its IDs would point at the wrong rows.
-            (None, None, Some(table))
-                if self.mapping.direction.pulls() && rule.values.is_empty() =>
-            {
+            (None, None, Some(table)) if rule.values.is_empty() => {
                 let Some((table, mapping)) = self.mapping_of(table) else { return Ok(None) };
                 let key = self.store.table(table)?.map(|info| info.key).unwrap_or_default();
                 let is_key = |column: &String| key.iter().any(|part| fold(part) == fold(column));
@@ -287,8 +289,25 @@ impl Binding<'_> {
                 "`embed` needs a `pointer` to the member that identifies the object".into(),
             ));
         }
-        let embedded =
-            |(name, member): (&String, &String)| Ok((column("embed", name)?, member.clone()));
+        let embedded = |(name, member): (&String, &String)| {
+            let mapping = self.mapping_of(&table).map(|(_, mapping)| mapping);
+            let mut rules = mapping.iter().flat_map(|mapping| mapping.fields.iter().flatten());
+            let field = rules
+                .find(|(own, _)| fold(own) == fold(name))
+                .and_then(|(_, rule)| rule.field.as_ref())
+                .unwrap_or(name);
+            if mapping.is_some_and(|mapping| {
+                mapping.hooks.is_exported.iter().any(|one| fold(one) == fold(field))
+            }) {
+                return Err(wrong(
+                    "embed",
+                    format!(
+                        "a hook decides whether `{name}` is exported, so it cannot be embedded"
+                    ),
+                ));
+            }
+            Ok((column("embed", name)?, member.clone()))
+        };
         Ok(Some(Reference {
             key: Column { kind: as_key(Some(key.kind)), ..key },
             by: rule.by.as_ref().map(|by| column("by", by)).transpose()?,

@@ -51,6 +51,7 @@ impl Executor<'_, '_> {
         if steps.is_empty() {
             return Ok(());
         }
+        self.spare_cascades(&mut steps)?;
         self.drop_content_checkpoint()?;
         let blind = self.identify_creates(&mut steps)?;
         self.claim_ids(run, &mut steps)?;

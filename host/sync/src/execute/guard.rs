@@ -41,12 +41,19 @@ pub struct Guard {
     /// The system listed no record, though it had some.
     pub remote_emptied: bool,
     waiting: Tickets,
+    /// Deletions that were let through, and may have to be tried again.
+    passed: Tickets,
     counted: HashMap<Tally, Tickets>,
     /// Set once the waiting tickets have been judged: why each tally is held.
     verdicts: Option<HashMap<Tally, String>>,
 }
 
 impl Guard {
+    /// Whether a row is among those that are to be deleted.
+    pub fn deletes_row(&self, ticket: Ticket) -> bool {
+        self.counted.get(&(Side::Local, None)).is_some_and(|tickets| tickets.contains(ticket))
+    }
+
     pub fn admit(&mut self, ticket: Ticket, item: &Item, risk: &Risk) -> Admission {
         let tallies = tallies(risk);
         // An item can come back with another risk than it was counted for.
@@ -59,11 +66,17 @@ impl Guard {
             return Admission::Hold(hold.reason.clone());
         }
         match &self.verdicts {
+            _ if !is_new && self.passed.contains(ticket) && matches!(risk, Risk::Delete(_)) => {
+                Admission::Pass
+            }
             _ if self.ignores_blanks && matches!(risk, Risk::Blank(_)) => Admission::Pass,
             Some(verdicts) if !is_new => match tallies.iter().find_map(|tally| verdicts.get(tally))
             {
                 Some(reason) => Admission::Hold(reason.clone()),
-                None => Admission::Pass,
+                None => {
+                    self.passed.extend(matches!(risk, Risk::Delete(_)).then_some(ticket));
+                    Admission::Pass
+                }
             },
             _ => {
                 self.waiting.insert(ticket);

@@ -36,6 +36,7 @@ impl Executor<'_, '_> {
             if item.link.key.is_some() {
                 let Some(row) = rows.next() else { break };
                 item.outside = row.as_ref().is_some_and(|row| self.rules.excludes(row));
+                item.hidden = item.outside && self.rules.mapping.match_outside_filter != Some(true);
                 item.row = row;
                 item.latched = latched.next().unwrap_or_default();
                 item.claims = claims.next().unwrap_or_default();

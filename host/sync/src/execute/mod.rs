@@ -4,6 +4,7 @@
 //! settle. What turns out stale goes round again.
 
 mod apply;
+mod cascades;
 mod dry_run;
 mod fetch;
 mod guard;
@@ -15,6 +16,7 @@ mod phases;
 mod pool;
 mod push;
 mod queue;
+mod retry;
 mod undo;
 
 use std::collections::HashMap;

@@ -26,7 +26,6 @@ use crate::session::{Session, now};
 use crate::ticket::{Ticket, Tickets};
 
 const DEFAULT_OVERLAP: Duration = Duration::from_secs(300);
-const REFUSED_ROUNDS: usize = 50;
 
 #[derive(Debug, Default)]
 pub struct Outcome {
@@ -271,27 +270,11 @@ impl Executor<'_, '_> {
             let links = self.mapped.by_no(&numbers)?.into_iter().flatten();
             tickets.extend(
                 links
-                    .filter(|link| link.notes.withheld)
+                    .filter(|link| link.notes.outside)
                     .filter_map(|link| link.no.map(Ticket::Link)),
             );
         }
         Ok(tickets)
-    }
-
-    /// What a constraint refused may fit once other rows have been written. Going back and forth
-    /// resolves a chain of rows, whichever way it runs.
-    fn retry_refused(&mut self) -> Result<()> {
-        for _ in 0..REFUSED_ROUNDS {
-            let refused = std::mem::take(&mut self.refused);
-            let before = refused.len();
-            self.backwards = !self.backwards;
-            self.pass("retrying", refused)?;
-            self.judge()?;
-            if self.refused.len() >= before {
-                break;
-            }
-        }
-        Ok(())
     }
 
     /// Keeps each unreadable record without an ID as a failure, until the next listing.

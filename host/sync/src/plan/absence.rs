@@ -60,6 +60,10 @@ impl Draft<'_> {
 
     pub(super) fn row_went(&mut self) -> Decided {
         let mapping = &self.rules.mapping;
+        if self.item.link.notes.outside {
+            self.link.standing = Standing::RowDeleted;
+            return Ok(());
+        }
         let propagate = mapping.deletes == Deletes::Propagate && mapping.direction.pushes();
         let record = self.item.present().map(|present| &present.record);
         if propagate && record.is_none() {
@@ -148,7 +152,7 @@ impl Draft<'_> {
         let record = self.current()?;
         self.unmapped =
             self.item.present().and_then(|present| present.unmapped.clone()).ok_or(NeedsRead)?;
-        let earlier = self.rules.pairs.iter().filter_map(|pair| {
+        let earlier = self.rules.pairs.iter().filter(|pair| pair.is_direct()).filter_map(|pair| {
             let before = record.get(pair.column.slot).filter(|value| !value.is_null())?.clone();
             Some(Sent { slot: pair.column.slot, value: Value::Null, before })
         });

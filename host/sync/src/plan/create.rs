@@ -5,6 +5,7 @@ use esa_model::fingerprint::{Base, Baseline, Print};
 use esa_model::link::{Row, Side, Standing};
 use esa_model::notes::{Operation, Reversal, Sent, Unmapped};
 use esa_model::record::{Problem, Revision};
+use esa_model::rule::Initial;
 use esa_model::value::Value;
 
 use super::{Decided, Draft, NeedsRead, Search, Waiting};
@@ -47,13 +48,14 @@ impl Draft<'_> {
         for (index, pair) in rules.pairs.iter().enumerate() {
             let given = present.record.get(pair.column.slot);
             let remote = given.map_or(Print::NULL, |value| pair.print(value));
+            let default = pair.default.as_ref().map(Initial::value);
             let value = match given.filter(|_| pair.pulls()) {
-                None | Some(Value::Null) if pair.default.is_some() => pair.default.as_ref(),
+                None | Some(Value::Null) if default.is_some() => default.as_ref(),
                 Some(Value::Null) if pair.not_null && pair.has_default => None,
                 value => value,
             };
             let local = match value {
-                Some(value) if pair.default.is_some() => pair.print(value),
+                Some(value) if default.is_some() => pair.column.print(value),
                 _ if pair.pulls() => remote,
                 _ => Print::NULL,
             };

@@ -42,7 +42,7 @@ pub struct Present {
 pub struct Waiting {
     pub index: usize,
     pub problem: Problem,
-    /// No row is to be expected.
+    /// The row was deleted, so none is to be expected.
     pub rowless: bool,
 }
 
@@ -67,8 +67,10 @@ pub struct Item {
     pub edited_at: Option<Micros>,
     /// Its latch is closed, so nothing is pushed.
     pub latched: bool,
-    /// Its row fails the mapping's filter, so it is neither matched, pushed nor deleted.
+    /// Its row fails the mapping's filter, so it is neither pushed nor deleted.
     pub outside: bool,
+    /// Nor is it matched.
+    pub hidden: bool,
     /// Why a hook could not complete its row.
     pub problem: Option<Problem>,
     /// The adapter made its record's key up.
@@ -109,7 +111,7 @@ impl Item {
         let busy = reversal.is_some() || self.answer().is_some();
         let creating = intent.as_ref().is_some_and(|intent| intent.operation == Operation::Create);
         match (&self.row, &self.remote) {
-            _ if busy || (self.outside && !creating) => None,
+            _ if busy || (self.hidden && !creating) => None,
             // It could not be read last time, so what it would match is not known yet.
             (None, Remote::Unread)
                 if self.link.standing == Standing::Single && self.link.notes.due() =>

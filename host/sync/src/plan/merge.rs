@@ -11,7 +11,7 @@ use esa_model::notes::{
 use esa_model::record::Problem;
 use esa_model::value::{Owned, Value};
 
-use super::{Decided, Draft, NeedsRead, Present, loosely, recorded};
+use super::{Decided, Draft, NeedsRead, Present, Waiting, loosely, recorded};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Move {
@@ -75,7 +75,6 @@ impl Draft<'_> {
         adopt: &[usize],
     ) -> Decided {
         let Some(present) = present else {
-            self.link.notes.withheld = self.item.outside && self.has_edits(row);
             return if self.may_need_record(row) { Err(NeedsRead) } else { Ok(()) };
         };
         let was_apart = self.link.standing != Standing::Paired || self.link.no.is_none();
@@ -102,22 +101,18 @@ impl Draft<'_> {
         self.push(&fields, settling)
     }
 
-    fn has_edits(&self, row: &Row) -> bool {
-        self.rules.pairs.iter().zip(&row.0).any(|(pair, value)| {
-            pair.pushes()
-                && pair.column.print(value) != self.link.baseline.get(pair.column.slot).local
-        })
-    }
-
     /// Whether a record that has not changed has to be read for what the row needs.
     fn may_need_record(&self, row: &Row) -> bool {
-        (!self.item.outside && self.has_edits(row))
-            || self.rules.pairs.iter().enumerate().any(|(index, pair)| {
-                let base = self.link.baseline.get(pair.column.slot);
-                let claim = self.item.claims.get(index).copied().flatten();
-                base.remote == Print::UNKNOWN
-                    || claim.is_some_and(|claim| claim != base.remote && base.remote != Print::NULL)
-            })
+        self.rules.pairs.iter().enumerate().any(|(index, pair)| {
+            let (base, now) =
+                (self.link.baseline.get(pair.column.slot), pair.column.print(&row.0[index]));
+            let claim = self.item.claims.get(index).copied().flatten();
+            // The same key may be another row's by now.
+            let may_differ = now != base.local || (pair.reference.is_some() && now != Print::NULL);
+            base.remote == Print::UNKNOWN
+                || (pair.pushes() && may_differ && !self.item.outside)
+                || claim.is_some_and(|claim| claim != base.remote && base.remote != Print::NULL)
+        })
     }
 
     /// Settles a field that needs no write, and describes one that does.
@@ -132,19 +127,23 @@ impl Draft<'_> {
         let slot = pair.column.slot;
         let base = self.link.baseline.get(slot);
         if let Some(waiting) = self.item.waiting(index).filter(|_| pair.pulls()) {
-            // Whoever deletes a row and points its children elsewhere means that to be pushed.
-            let edited =
-                base.local != Print::UNKNOWN && pair.column.print(&row.0[index]) != base.local;
-            if !(waiting.rowless && edited) {
-                self.wait(waiting);
-                record.get(slot)?;
+            if record.get(slot).is_none() {
+                return self.dead_end(waiting, row, record);
             }
+            self.wait(waiting);
         }
         // An absent field is what it last was.
         let conflict =
             self.item.link.notes.conflict.as_ref().filter(|c| c.kind == ConflictKind::Edits);
         let in_conflict =
             conflict.and_then(|conflict| conflict.fields.iter().find(|clash| clash.slot == slot));
+        // A dead end's clash holds no key, so it stands until the field is read again.
+        if let Some(clash) =
+            in_conflict.filter(|_| pair.reference.is_some() && record.get(slot).is_none())
+        {
+            let (local, remote, now) = (self.local(row, index), clash.remote.clone(), base);
+            return Some(Field { index, now, local, remote, action: Move::Clash, decided: false });
+        }
         let remote = record.get(slot).or(in_conflict.map(|clash| &clash.remote));
         let now = Base {
             local: pair.column.print(&row.0[index]),
@@ -167,6 +166,15 @@ impl Draft<'_> {
                 Move::Overruled
             }
             Move::Keep if adopt.contains(&index) && now.local == base.local => Move::Adopt,
+            Move::Clash
+                if base == Base::UNKNOWN
+                    && let Some(children) = pair.column.children()
+                    && let Some(remote) = remote =>
+            {
+                children
+                    .fuller(&row.0[index], remote)
+                    .map_or(Move::Clash, |side| Move::Write(side.other()))
+            }
             PULL if remote.is_none() => Move::Keep,
             PULL if claim.is_some() && now.remote == Print::NULL => Move::Accept,
             action => action,
@@ -186,6 +194,48 @@ impl Draft<'_> {
                 return Some(field);
             }
         }
+        None
+    }
+
+    /// A field that refers to what the table does not have, and so cannot be pulled.
+    fn dead_end(&mut self, waiting: &Waiting, row: &Row, record: &Incoming) -> Option<Field> {
+        let (index, pair) = (waiting.index, &self.rules.pairs[waiting.index]);
+        let (local, base) = (self.local(row, index), self.link.baseline.get(pair.column.slot));
+        let now = base.with(Side::Local, pair.print(&local));
+        let edited = now.local != base.local && !(base.local == Print::UNKNOWN && local.is_null());
+        let present = self.item.present()?;
+        let record_stands = present.digest.is_some() && present.digest == self.item.link.digest;
+        // What it replaces has no key, so undo leaves it.
+        let mut field =
+            Field { index, now, remote: local.clone(), local, action: PUSH, decided: false };
+        match () {
+            _ if pair.items.is_some() && !(record_stands && edited) => {}
+            // Whoever deletes a row and points its children elsewhere means that to be pushed.
+            _ if waiting.rowless && edited && base.local != Print::UNKNOWN => {
+                return pair.pushes().then_some(field);
+            }
+            _ if !pair.pushes() => {}
+            // The record is as it was, so the row has changed, if only in what its key stands for.
+            _ if record_stands && (edited || !field.local.is_null()) => return Some(field),
+            _ if edited => {
+                let raw = present.raw.get(index).cloned().flatten().unwrap_or_default();
+                (field.action, field.remote) = (Move::Clash, format!("{raw} (no such row)").into());
+                self.resolve(&mut field, record);
+                match field.action {
+                    PUSH => field.remote = field.local.clone(),
+                    Move::Clash => (self.link.digest, self.waits) = (None, true),
+                    _ => self
+                        .link
+                        .baseline
+                        .set(pair.column.slot, Base { remote: Print::DISPUTED, ..now }),
+                }
+                if field.action != PULL {
+                    return Some(field);
+                }
+            }
+            _ => {}
+        }
+        self.wait(waiting);
         None
     }
 
@@ -284,8 +334,9 @@ impl Draft<'_> {
                 self.link.baseline.set(slot, Base { local: Print::DISPUTED, remote: now.remote });
             }
             if self.item.outside {
-                self.link.notes.withheld = true;
-            } else if pair.field.settable_on_update && self.rules.structure.operations.update {
+                continue;
+            }
+            if pair.field.settable_on_update && self.rules.structure.operations.update {
                 sent.push(Sent { slot, value: local.clone(), before: remote.clone() });
             } else {
                 let why = "the system does not let it change; put the earlier value back";

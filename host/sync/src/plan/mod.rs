@@ -16,7 +16,7 @@ use esa_model::link::{Link, Row, Side, Standing};
 use esa_model::notes::{
     Clash, Hold, Incoming, Intent, Notes, Operation, Reversal, Risk, Sent, Unmapped,
 };
-use esa_model::record::{Datum, NamedValue, Problem, Revision, Scalar};
+use esa_model::record::{Problem, Revision};
 use esa_model::value::{Owned, Value};
 
 pub use item::{Item, Present, Remote, Search, Waiting, recorded};
@@ -120,7 +120,11 @@ impl<'a> Draft<'a> {
         }
         match &item.remote {
             Remote::Doubtful => return Err(NeedsRead),
-            Remote::Unread if item.link.no.is_none() || item.link.notes.need_record() => {
+            Remote::Unread
+                if item.link.no.is_none()
+                    || item.link.notes.need_record()
+                    || (item.link.notes.outside && item.row.is_some() && !item.outside) =>
+            {
                 return Err(NeedsRead);
             }
             Remote::Present(Present { problem: Some(problem), .. }) if self.wants_record() => {
@@ -141,10 +145,8 @@ impl<'a> Draft<'a> {
         match (&item.row, exists, self.link.standing) {
             (None, false, _) => self.fate = Fate::Forget,
             (Some(row), true, _) => self.merge(row, item.present(), &adopt)?,
-            (Some(_), false, Standing::Paired) if item.outside => {
-                (self.link.standing, self.link.digest) = (Standing::RecordDeleted, None)
-            }
-            (Some(_), false, _) if item.outside => {}
+            // What its record's going means is decided when it is back.
+            (Some(_), false, _) if item.outside => self.link.digest = None,
             // What it has lost may turn up in the matching.
             (_, _, Standing::Paired) if item.search == Search::Ahead => self.postpone(),
             (Some(row), false, Standing::Paired) => self.record_went(row)?,
@@ -158,9 +160,7 @@ impl<'a> Draft<'a> {
         }
         // What is pulled can bring the row into the filter, or change what a hook computes from it.
         let writes = matches!(self.row, RowWrite::Insert(_) | RowWrite::Update { .. });
-        if writes
-            && self.send.is_none()
-            && (self.link.notes.withheld || self.rules.computed().next().is_some())
+        if writes && self.send.is_none() && (item.outside || self.rules.computed().next().is_some())
         {
             self.plan_again();
         }
@@ -171,6 +171,8 @@ impl<'a> Draft<'a> {
         let Draft { rules, item, mut link, fate, row, reversals, send, risk, again, waits, .. } =
             self;
         link.notes.numbered = item.numbered && link.standing == Standing::Single;
+        let outside = if item.row.is_some() { item.outside } else { item.link.notes.outside };
+        link.notes.outside = outside && link.standing == Standing::Paired;
         let mut expect = Expect { key: item.link.key.clone(), row: item.row.clone() };
         if let Some(stored) = &mut expect.row {
             rules.computed().for_each(|(index, _)| stored.0[index] = Value::Null);
@@ -296,10 +298,7 @@ impl<'a> Draft<'a> {
         let values = match operation {
             Operation::Delete => Ok(Vec::new()),
             _ => {
-                let unmapped =
-                    self.unmapped.iter().cloned().map(|Unmapped { name, kind, value }| {
-                        Ok(NamedValue { name, value: Datum::Scalar(Scalar { kind, value }) })
-                    });
+                let unmapped = self.unmapped.iter().map(|one| self.rules.verbatim(one.clone()));
                 let weight: usize = fields.iter().map(|sent| sent.value.weight()).sum();
                 match weight > LARGEST_WRITE {
                     true => Err(Problem::new("it is larger than the 16 MiB that one write may be")),

@@ -5,9 +5,9 @@
 use anyhow::{Context, Result};
 use esa_model::convert::share_marks;
 use esa_model::notes::{Incoming, Unmapped};
-use esa_model::record::{Datum, Problem, Record, Revision};
+use esa_model::record::{Datum, NamedValue, Problem, Record, Revision};
 use esa_model::store::{Position, Shelf};
-use esa_model::value::{Owned, Value};
+use esa_model::value::{Kind, Owned, Value};
 use serde::{Deserialize, Serialize};
 
 use super::raw::{self, View};
@@ -50,14 +50,13 @@ impl Heard {
         fields: &[String],
         batch: u64,
     ) -> Heard {
-        let others = record.values.extract_if(.., |named| rules.unmapped.contains(&named.name));
+        let others = record.values.iter().filter(|named| rules.unmapped.contains_key(&named.name));
         let unmapped = others
-            .filter_map(|named| match named.value {
-                Datum::Scalar(scalar) if !scalar.value.is_null() => {
-                    Some(Unmapped { name: named.name, kind: scalar.kind, value: scalar.value })
-                }
-                _ => None,
+            .map(|NamedValue { name, value }| {
+                let kind = if let Datum::Scalar(scalar) = value { scalar.kind } else { Kind::Json };
+                Unmapped { name: name.clone(), kind, value: value.clone().flatten() }
             })
+            .filter(|one| !one.value.is_null())
             .collect();
         let revision = std::mem::take(&mut record.revision);
         let values = raw::values(record, fields);

@@ -2,6 +2,7 @@
 
 mod pair;
 mod value_table;
+mod wire;
 
 use esa_model::convert::Spelling;
 use esa_model::link::Row;
@@ -12,8 +13,9 @@ use esa_model::record::{Datum, NamedValue, Problem, Scalar};
 use esa_model::table::{Form, Layout};
 use esa_model::value::Value;
 
-pub use pair::{Items, Pair, Reference, Wire};
+pub use pair::{Items, Pair, Reference};
 pub use value_table::ValueTable;
+pub use wire::Wire;
 
 #[derive(Clone, Debug)]
 pub struct Rules {
@@ -26,8 +28,8 @@ pub struct Rules {
     /// What is read of a record: each pair's field, which is nameless if it has none, and then those
     /// that only hooks see.
     pub fields: Vec<Field>,
-    /// The fields that a new record can have, and that no column has.
-    pub unmapped: std::collections::HashSet<String>,
+    /// The fields that a new record can have, and that no column has as they are. Undo keeps their values.
+    pub unmapped: std::collections::HashMap<String, Wire>,
     /// For a new record's fields that would otherwise be empty.
     pub defaults: Vec<Unmapped>,
     /// The pairs that match unlinked records.
@@ -79,6 +81,16 @@ impl Rules {
         let mut seen = std::collections::HashSet::new();
         let names = self.fields.iter().map(|field| &field.name);
         names.filter(|name| !name.is_empty() && seen.insert(*name)).cloned().collect()
+    }
+
+    /// A value that goes to its field without passing through a column.
+    pub fn verbatim(
+        &self,
+        Unmapped { name, kind, value }: Unmapped,
+    ) -> Result<NamedValue, Problem> {
+        let wire = self.unmapped.get(&name).filter(|wire| !matches!(wire, Wire::Field(_)));
+        let value = wire.unwrap_or(&Wire::Field(kind)).datum(value);
+        Ok(NamedValue { value: value.map_err(|why| Problem::in_field(&name, why))?, name })
     }
 
     /// A direct pair's value as it is sent.

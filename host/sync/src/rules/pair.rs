@@ -6,19 +6,11 @@ use esa_model::json::Pointer;
 use esa_model::mapping::Direction;
 use esa_model::metadata::Field;
 use esa_model::record::Problem;
+use esa_model::rule::Initial;
 use esa_model::table::{Column, Form};
 use esa_model::value::{Kind, Owned, Value};
 
-use super::ValueTable;
-
-/// How a field crosses the interface.
-#[derive(Clone, Debug)]
-pub enum Wire {
-    Field(Kind),
-    Relation,
-    /// With the fields of its children.
-    Collection(Vec<Field>),
-}
+use super::{ValueTable, Wire};
 
 /// The row that a column's value is the key of.
 #[derive(Clone, Debug)]
@@ -53,7 +45,9 @@ pub struct Pair {
     pub not_null: bool,
     pub has_default: bool,
     /// For a new row, if the field is empty.
-    pub default: Option<Owned>,
+    pub default: Option<Initial>,
+    /// The table that the column has a foreign key to.
+    pub foreign: Option<String>,
     pub values: Option<ValueTable>,
     pub stored_uuid: Option<UuidForm>,
     pub pointer: Option<Pointer>,
@@ -75,6 +69,7 @@ impl Pair {
             not_null: false,
             has_default: false,
             default: None,
+            foreign: None,
             values: None,
             stored_uuid: None,
             pointer: None,

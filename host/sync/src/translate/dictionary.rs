@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use esa_model::convert::{self, Spelling, quoted};
-use esa_model::link::{Key, Link, Side};
+use esa_model::link::{Key, Link, Side, Standing};
 use esa_model::value::{Owned, Value};
 
 use super::Translator;
@@ -18,7 +18,7 @@ use crate::rules::Reference;
 pub enum Miss {
     /// What it refers to may still be synced.
     NotYet(String),
-    /// Its record is known, and has no row.
+    /// Its record's row has been deleted.
     Rowless(String),
     Wrong(String),
 }
@@ -104,7 +104,7 @@ impl Translator<'_> {
         columns: &[&str],
     ) -> Result<Vec<Found>> {
         let table = &reference.table;
-        let found = self.store.look_up(table, by, asked, columns)?.into_iter().zip(asked);
+        let found = self.store.look_up(table, by, asked, columns, 2)?.into_iter().zip(asked);
         let one =
             |(mut rows, value): (Vec<esa_model::link::Row>, &Owned)| match (rows.pop(), rows.len())
             {
@@ -144,8 +144,8 @@ impl Translator<'_> {
         let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
         let one = |(link, id): (Option<Link>, &&str)| match link {
             Some(Link { key: Some(key), .. }) => Ok(key.0),
-            Some(link) if !link.notes.due() => Err(Miss::Rowless(format!(
-                "it refers to the record {}, which has no row in `{table}`",
+            Some(link) if link.standing != Standing::Single => Err(Miss::Rowless(format!(
+                "it refers to the record {}, whose row in `{table}` was deleted",
                 quoted(id)
             ))),
             _ => Err(Miss::NotYet(format!(

@@ -7,9 +7,9 @@ use esa_model::children::Children;
 use esa_model::convert::{self, Spelling};
 use esa_model::json::{self, Pointer};
 use esa_model::link::Side;
-use esa_model::metadata::Field;
+
 use esa_model::notes::{Operation, Sent};
-use esa_model::record::{Child, Datum, NamedValue, Problem, Scalar};
+use esa_model::record::{NamedValue, Problem};
 use esa_model::value::{Kind, Owned, Value};
 
 use super::Translator;
@@ -35,16 +35,22 @@ fn value<'r>(
     Ok((pair.allowed(name.map_err(|why| pair.problem(why))?)?, found))
 }
 
-/// A member stays text if it was text, and a number if it was one.
+/// A member keeps its JSON type, where the new value can be read as one of that type.
 fn like(old: &str, new: String) -> String {
-    let inner = new.trim_matches('"');
-    match new.starts_with('"') {
-        false if old.starts_with('"') && json::is_number(&new) => json::string(&new),
-        true if json::is_number(old)
-            && inner.parse::<i64>().is_ok_and(|n| n.to_string() == inner) =>
+    let class = |json: &str| match json.chars().next() {
+        _ if json::is_number(json) => '0',
+        Some('t' | 'f') => 't',
+        first => first.unwrap_or('n'),
+    };
+    match serde_json::from_str::<String>(&new) {
+        Ok(text)
+            if !matches!(class(old), '"' | 'n')
+                && class(&text) == class(old)
+                && json::is_valid(&text) =>
         {
-            inner.to_owned()
+            text
         }
+        Err(_) if class(old) == '"' && class(&new) == '0' => json::string(&new),
         _ => new,
     }
 }
@@ -195,41 +201,13 @@ fn field<'r>(
         None => bare(pair, shape, &mut sent.value, &old, words),
     }
     .map_err(|snag| snag.within(pair))?;
-    if items.is_empty() {
+    if items.is_empty() && pair.field.required {
         missing.clone().map_or(Ok(()), Err)?;
         pair.allowed(Value::Null)?;
     }
     let array = format!("[{}]", items.join(","));
     let whole = set(pair, pair.pointer.as_ref().unwrap_or(&Pointer::default()), &json, array)?;
     Ok((as_field(whole), missing.map(|snag| snag.within(pair))))
-}
-
-fn child(fields: &[Field], json: &str) -> Result<Child, String> {
-    let members = json::members(json).ok_or("a child is not a JSON object")?;
-    let one = |(name, json): (String, String)| {
-        let field = fields.iter().find(|field| field.name == name);
-        let kind = field.ok_or_else(|| format!("its children have no field `{name}`"))?.kind;
-        let value = convert::read(json::read(&json, kind), kind, &Spelling::default());
-        let value = value.map_err(|why| format!("field `{name}`: {why}"))?;
-        Ok((name, Scalar { kind, value }))
-    };
-    members.into_iter().map(one).collect()
-}
-
-/// A field's whole value as it crosses the interface.
-fn datum(pair: &Pair, value: Owned) -> Result<Datum, Problem> {
-    let json = inward::document(&value);
-    Ok(match &pair.wire {
-        Wire::Field(kind) => Datum::Scalar(Scalar { kind: *kind, value }),
-        Wire::Relation => {
-            let id = |item| json::read(item, Kind::Text).to_string();
-            Datum::Relation(inward::items(pair, &json)?.into_iter().map(id).collect())
-        }
-        Wire::Collection(fields) => {
-            let children = inward::items(pair, &json)?.into_iter().map(|json| child(fields, json));
-            Datum::Collection(children.collect::<Result<_, _>>().map_err(|why| pair.problem(why))?)
-        }
-    })
 }
 
 /// What a step sends, and the first reference that has to wait.
@@ -296,7 +274,10 @@ fn outgoing<'r>(
     }
     stop.map_or(Ok(()), Err)?;
     for (pair, whole) in wholes {
-        out.values.push(NamedValue { name: pair.field.name.clone(), value: datum(pair, whole)? });
+        out.values.push(NamedValue {
+            name: pair.field.name.clone(),
+            value: pair.wire.datum(whole).map_err(|why| pair.problem(why))?,
+        });
     }
     Ok(out)
 }
