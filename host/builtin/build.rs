@@ -14,6 +14,7 @@ type Guest = (&'static str, &'static str);
 
 const SHIPPED: &[Guest] = &[
     ("esa-adapter-csv", "adapters/csv"),
+    ("esa-adapter-jsonl", "adapters/jsonl"),
     ("esa-adapter-ldap", "adapters/ldap"),
     ("esa-adapter-postgres", "adapters/postgres"),
     ("esa-adapter-sample", "adapters/sample"),

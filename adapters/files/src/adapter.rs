@@ -49,6 +49,7 @@ impl<F: Format> Adapter for Files<F> {
 
     fn start_sync(&mut self, session: &Session) -> Result<()> {
         Parameters::<F::Options>::read()?;
+        F::start_cycle();
         *self = Files::default();
         self.cycle.is_dry = session.dry_run;
         Ok(())

@@ -53,6 +53,11 @@ pub trait Format: Sized + 'static {
     /// What the format's users count rows in.
     const UNIT: &str = "line";
 
+    /// [`push`](Self::push) itself rejects a row that is at [`fault`](Self::fault), which saves a pass.
+    const PUSH_FINDS_FAULTS: bool = false;
+
+    fn start_cycle() {}
+
     /// The structures of the folder, in order, with settings that are not yet resolved.
     fn files() -> Outcome<Vec<File>> {
         let file = |(stem, name)| File::new(name, stem, Self::UNIT);

@@ -69,7 +69,8 @@ impl Filler {
         }
         records.retain(|(index, id)| {
             self.keys.note_row(format, block, *index, id);
-            let Some(problem) = format.fault(block, *index, &self.columns) else { return true };
+            let fault = (!F::PUSH_FINDS_FAULTS).then(|| format.fault(block, *index, &self.columns));
+            let Some(problem) = fault.flatten() else { return true };
             self.reject(page, Some(id.to_string()), problem);
             false
         });

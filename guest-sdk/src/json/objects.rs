@@ -44,6 +44,21 @@ impl Objects {
         Ok(Objects { text, index })
     }
 
+    /// An item for each line, which is none unless the line is one object.
+    pub fn lines(text: String) -> Self {
+        let mut index = Index::default();
+        for line in text.split_inclusive('\n') {
+            let count = index.items.len();
+            let mut reader = serde_json::Deserializer::from_str(line);
+            let read = Item { text: &text, index: &mut index }.deserialize(&mut reader);
+            if read.and_then(|()| reader.end()).is_err() {
+                index.items.truncate(count);
+                index.items.push(None);
+            }
+        }
+        Objects { text, index }
+    }
+
     /// Replaces the contents by one object, such as a line of a file, and keeps their room.
     pub fn load(&mut self, text: &str) -> serde_json::Result<Object<'_>> {
         text.clone_into(&mut self.text);

@@ -20,6 +20,11 @@ pub static ADAPTERS: &[Builtin] = &[
         wasm: component!("esa_adapter_csv"),
     },
     Builtin {
+        name: "jsonl",
+        summary: "A folder of JSON Lines files, one structure for each file",
+        wasm: component!("esa_adapter_jsonl"),
+    },
+    Builtin {
         name: "ldap",
         summary: "People, groups and other entries of an LDAP directory",
         wasm: component!("esa_adapter_ldap"),

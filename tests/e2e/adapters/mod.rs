@@ -1,5 +1,6 @@
 //! The built-in adapters, each against its real peer.
 
+mod jsonl;
 mod ldap;
 mod ldap_relay;
 mod postgres;

@@ -13,6 +13,14 @@ pub fn seed(adapter: &str, folder: &Path) -> io::Result<BTreeMap<String, Vec<Par
     let mut parameters = BTreeMap::new();
     match adapter {
         "csv" => fs::write(folder.join("people.csv"), people())?,
+        "jsonl" => {
+            let line = |id: u32| {
+                let mut contact = contact(1 + id % 12);
+                contact["id"] = id.into();
+                format!("{contact}\n")
+            };
+            fs::write(folder.join("contacts.jsonl"), String::from_iter((1..=4000).map(line)))?;
+        }
         "sample" => {
             // Past 9, so that text order and integer order differ.
             let contacts = Value::from_iter((1..=12).map(contact));
