@@ -41,6 +41,8 @@ impl<F: Format> Job<F> {
     ) -> Option<Result<Vec<Verdict>>> {
         match self.work(file, surveyor).transpose()? {
             Ok(verdicts) => Some(Ok(verdicts)),
+            // Opening the file takes more than this call.
+            Err(Trouble::Failed(Error::TryAgain(_))) => None,
             Err(Trouble::Failed(error)) => Some(Err(error)),
             Err(Trouble::Changed) => {
                 *surveyor = Surveyor::Idle;

@@ -17,7 +17,7 @@ const MARK: &[u8] = "\u{feff}".as_bytes();
 const SAMPLE: usize = 64 << 10;
 
 /// In instructions for a byte of JSON, and for a line.
-const PRICES: (u64, u64) = (80, 1_000);
+const PRICES: (u64, u64) = (150, 2_000);
 
 pub struct Habit {
     /// Of the byte-order mark, if there is one.

@@ -40,7 +40,7 @@ impl Book {
             None => Styles::default(),
         };
         let strings = match workbook.linked("sharedStrings") {
-            Some(part) => Strings::open(package.part(part)?, &source.file.name)?,
+            Some(part) => Strings::open(package.part(part)?, source)?,
             None => SharedStrings::default(),
         };
         Ok(Book { package, workbook, styles, strings })

@@ -214,7 +214,7 @@ fn fill<'a>(cell: &mut Cell<'a>, reader: &mut xml::Reader<'a>, source: &'a str) 
             "is" if has_text => {
                 (cell.kind, cell.value) = (Type::Text, Some(xml::rich_text(reader)?))
             }
-            _ if has_text => drop(reader.read_to_end(tag.name())?),
+            _ if has_text => _ = reader.read_to_end(tag.name())?,
             _ => {}
         }
     }

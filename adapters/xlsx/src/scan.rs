@@ -21,8 +21,8 @@ use crate::write::Copier;
 use crate::{header, xml};
 
 /// In instructions for a byte of XML.
-pub const UNPACKING: u64 = 20;
-pub const PARSING: u64 = 120;
+pub const UNPACKING: u64 = 40;
+pub const PARSING: u64 = 350;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {

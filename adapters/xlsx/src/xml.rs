@@ -52,8 +52,9 @@ impl Element<'_> {
         matches!(self.get(name).as_deref(), Some("1" | "true"))
     }
 
+    /// Unless it holds other elements.
     pub fn text(&self) -> Option<Cow<'_, str>> {
-        unescape(&self.source[self.inner.clone()]).ok()
+        unescape(Some(&self.source[self.inner.clone()]).filter(|text| !text.contains('<'))?).ok()
     }
 
     /// With its colon, if there is one.
@@ -168,7 +169,7 @@ pub fn rich_text<'a>(reader: &mut Reader<'a>) -> Parsed<Cow<'a, str>> {
         match reader.read_event()? {
             Event::Start(tag) => match tag.local_name().as_ref() {
                 "t" => append(&mut all, unescape_codes(text(reader)?)),
-                "rPh" => drop(reader.read_to_end(tag.name())?),
+                "rPh" => _ = reader.read_to_end(tag.name())?,
                 _ => depth += 1,
             },
             Event::End(_) if depth == 0 => return Ok(all),

@@ -81,3 +81,20 @@ fn what_an_array_formula_fills_and_a_computed_key_are_not_written() {
     let token = folder.update("99", &[("a", "y")]);
     assert_says(folder.settle(&token), "formula for its key");
 }
+
+#[test]
+fn newer_rules_follow_their_rows_and_a_muted_warning_keeps_none() {
+    let tail = |ids: &str, notes: &str| {
+        format!(
+            "<ignoredErrors><ignoredError sqref=\"A2\"/></ignoredErrors><extLst><x14:dataValidation>\
+             <x14:formula1><xm:f>t!{ids}</xm:f></x14:formula1><xm:sqref>{notes}</xm:sqref>\
+             </x14:dataValidation></extLst>"
+        )
+    };
+    let mut folder =
+        Folder::with(&sheet(&["id|a", "1|x", "2|y", "3|z"], &tail("$A$2:$A$4", "B2 B4")), &[]);
+    let token = folder.delete("1");
+    folder.settle(&token).unwrap();
+    let xml = folder.part("xl/sheet.xml").unwrap();
+    assert!(xml.contains(&tail("$A$2:$A$3", "B3")), "{xml}");
+}

@@ -33,7 +33,7 @@ use crate::pieces::Pieces;
 use crate::scan::PARSING;
 
 /// In instructions for a byte of XML that is spelled and packed.
-const WRITING: u64 = 250;
+const WRITING: u64 = 700;
 
 /// Higher levels take twice the time for a tenth less.
 const COMPRESSION: i64 = 3;

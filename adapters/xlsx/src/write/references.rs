@@ -55,10 +55,9 @@ fn edit(element: &Element, owner: Owner, shift: &mut Shift) -> Option<Splice> {
     let with_area = |area: Area| element.with(&[("ref", Some(&area.to_string()))]);
     if FORMULAS.contains(&element.name) {
         let is_rule = owner == Owner::EditedSheet && element.parent != "sparkline";
-        let text = element.text().filter(|text| !text.is_empty())?;
-        return Some(with_text(
-            shift.formula(&text, if is_rule { Site::Rule } else { Site::Elsewhere }),
-        ));
+        let old = element.text()?;
+        let new = shift.formula(&old, if is_rule { Site::Rule } else { Site::Elsewhere });
+        return (new != old).then(|| with_text(new));
     }
     if element.name == "worksheetSource" && element.get("sheet")?.to_lowercase() == shift.sheet {
         return Some(with_area(shift.keep(area_of(element)?, Growth::IfItHasAll)));
@@ -72,6 +71,13 @@ fn edit(element: &Element, owner: Owner, shift: &mut Shift) -> Option<Splice> {
         ("from" | "to", "row") | ("ClientData", "Row") => {
             let row = element.text()?.trim().parse::<u32>().ok()?.checked_add(1)?;
             with_text((shift.row(row) - 1).to_string())
+        }
+        // A warning that was switched off is no reason to keep a row.
+        (_, "ignoredError") => {
+            let needed = shift.needed.len();
+            let areas = list(&element.get("sqref")?, shift);
+            shift.needed.truncate(needed);
+            element.with(&[("sqref", Some(&areas?))])
         }
         (_, "sqref") => with_text(list(&element.text()?, shift)?),
         (_, "table") => {
