@@ -178,7 +178,12 @@ impl Format for Layout {
 
     fn cell<'a>(&self, column: usize, value: &'a Value) -> Result<Cow<'a, str>> {
         let blame = |problem: Problem| Error::field(&self.columns.names[column], problem.message);
-        json::spell(value).map(Cow::Owned).map_err(blame)
+        match json::spell(value).map_err(blame)? {
+            cell if cell == "null" && !value.is_null() => {
+                Err(blame(Problem::new("the JSON document `null` would come back as no value")))
+            }
+            cell => Ok(cell.into()),
+        }
     }
 
     // The member may be new, and its name may need escapes.

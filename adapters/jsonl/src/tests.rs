@@ -135,3 +135,11 @@ fn a_save_at_any_step_of_a_rewrite_survives() {
     }
     assert!(steps > 2, "the rewrite took only {steps} calls");
 }
+
+#[test]
+fn the_document_null_is_refused_as_it_cannot_be_told_from_no_value() {
+    let mut folder = Folder::with("{\"id\":1,\"tags\":[]}");
+    let values = Values::new().with("tags", Value::Json("null".into()));
+    let answer = folder.jsonl.update("t", "1", &Revision::UNKNOWN, values);
+    assert!(matches!(answer, Err(Error::RecordFailed(_))), "{answer:?}");
+}
