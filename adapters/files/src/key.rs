@@ -44,6 +44,12 @@ pub fn single(part: Cow<str>) -> Option<Cow<str>> {
     (!id.is_empty()).then_some(id)
 }
 
+/// A number as part of a key. Some programs save 7 as `7.0`, which must stay the same record.
+pub fn number(digits: &str) -> &str {
+    let whole = digits.trim_end_matches('0').strip_suffix('.');
+    whole.unwrap_or(digits)
+}
+
 /// The ID that a row spells.
 #[inline(always)]
 pub fn of<'a, F: Format>(

@@ -174,6 +174,7 @@ fn key_parts(columns: &Columns, values: &Values, mut parts: Vec<String>) -> Resu
             None => continue,
             Some(Value::Null) => String::new(),
             Some(Value::Integer(number)) => number.to_string(),
+            Some(Value::Decimal(digits)) => key::number(digits).to_owned(),
             Some(other) => other.as_text().ok_or_else(unfit)?.to_owned(),
         };
     }

@@ -133,7 +133,10 @@ impl Format for Layout {
 
     #[inline]
     fn key_part<'a>(&self, block: &'a Block, index: usize, column: usize) -> Cow<'a, str> {
-        self.member(block, index, column).and_then(Json::id).unwrap_or_default()
+        match self.member(block, index, column) {
+            Some(part) if part.is_number() => key::number(part.raw()).into(),
+            part => part.and_then(Json::text).unwrap_or_default(),
+        }
     }
 
     fn damage(&self, block: &Block, index: usize) -> String {

@@ -143,3 +143,9 @@ fn the_document_null_is_refused_as_it_cannot_be_told_from_no_value() {
     let answer = folder.jsonl.update("t", "1", &Revision::UNKNOWN, values);
     assert!(matches!(answer, Err(Error::RecordFailed(_))), "{answer:?}");
 }
+
+#[test]
+fn a_whole_number_is_the_same_key_with_a_point() {
+    let listed = Folder::with("{\"id\":10.0}\n{\"id\":100}\n{\"id\":\"7.0\"}").list(false);
+    assert!(listed.records.iter().map(|record| &record.id).eq(["10", "100", "7.0"]));
+}
