@@ -60,17 +60,11 @@ impl Table {
         self.columns.iter().enumerate().map(field).collect()
     }
 
+    /// None is required, as a mapping may fill its columns through their fields instead.
     pub fn relations(&self) -> Vec<Relation> {
-        let relation = |reference: &Reference| {
-            let relation = Relation::new(&reference.name, &reference.target);
-            let mut columns = reference.columns.iter().map(|place| &self.columns[*place]);
-            if columns.clone().any(|column| !column.not_null) {
-                relation
-            } else if columns.any(Column::is_required) {
-                relation.required()
-            } else {
-                relation.not_postponable()
-            }
+        let relation = |reference: &Reference| Relation {
+            postponable: reference.columns.iter().any(|place| !self.columns[*place].not_null),
+            ..Relation::new(&reference.name, &reference.target)
         };
         self.references.iter().map(relation).collect()
     }

@@ -173,7 +173,7 @@ impl Session<'_> {
                 values.push(named(field, plain(rig, field)?));
             }
         }
-        for relation in shape.relations.iter().filter(|relation| relation.required) {
+        for relation in shape.relations.iter().filter(|one| one.required || !one.postponable) {
             if value(&values, &relation.name).is_none() {
                 let target = self.target(&relation.target, depth + 1)?;
                 values.push(NamedValue {

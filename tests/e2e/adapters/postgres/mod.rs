@@ -2,6 +2,7 @@
 
 mod access;
 mod listing;
+mod relations;
 mod relay;
 mod values;
 mod writes;
@@ -130,10 +131,11 @@ fn it_conforms_with_writes_for_each_kind_of_key() {
             price numeric(10, 2), amount numeric, data bytea, day date, clock time, at timestamptz,
             other uuid, document jsonb, verbatim json, owner_id int REFERENCES people);
         INSERT INTO things (label, owner_id) VALUES ('a', 1), ('b', NULL), ('c', 2);
-        CREATE TABLE pairs (a text, b int, note text, more text, PRIMARY KEY (b, a)) PARTITION BY HASH (b);
+        CREATE TABLE pairs (a text, b int, note text, more text,
+            rank int, owner_id int NOT NULL REFERENCES people, PRIMARY KEY (b, a)) PARTITION BY HASH (b);
         CREATE TABLE even PARTITION OF pairs FOR VALUES WITH (MODULUS 2, REMAINDER 0);
         CREATE TABLE odd PARTITION OF pairs FOR VALUES WITH (MODULUS 2, REMAINDER 1);
-        INSERT INTO pairs VALUES ('x', 1), ('y', 1), ('x', 2)"
+        INSERT INTO pairs (a, b, owner_id) VALUES ('x', 1, 1), ('y', 1, 1), ('x', 2, 2)"
     );
     let Some(scene) = Scene::new(&sql, &["people", "things", "pairs"]) else { return };
     // On an idle server every listing would be "unchanged", and nothing would be counted.
@@ -146,6 +148,7 @@ fn it_conforms_with_writes_for_each_kind_of_key() {
         "things/count-range-counts",
         "things/values-survive",
         "things/relations-survive",
+        "pairs/relations-survive",
         "pairs/stale-update-is-refused",
         "pairs/deletions-are-reported",
         "adapter/nothing-is-left-behind",
