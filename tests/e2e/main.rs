@@ -5,6 +5,7 @@ mod commands;
 mod conform;
 #[cfg(unix)]
 mod crashes;
+mod crm_example;
 mod csv;
 mod cycle;
 mod deletions;

@@ -106,7 +106,8 @@ impl Draft<'_> {
             };
             let (now, base) =
                 (pair.print(&value), self.link.baseline.get(pair.column.slot).of(left));
-            if now != base && (base, now) != (Print::UNKNOWN, Print::NULL) {
+            if now != base && !pair.is_orphaned(now) && (base, now) != (Print::UNKNOWN, Print::NULL)
+            {
                 fields.push(match left {
                     Side::Local => self.clash(index, value, Value::Null),
                     Side::Remote => self.clash(index, Value::Null, value),

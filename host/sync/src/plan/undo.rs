@@ -9,6 +9,7 @@ use esa_model::link::{Side, Standing};
 use esa_model::names::fold;
 use esa_model::notes::{Clash, Conflict, ConflictKind, Earlier, Operation, Reversal, Risk, Sent};
 use esa_model::record::Revision;
+use esa_model::table::Form;
 use esa_model::value::{Owned, Value};
 
 use super::{Decided, Draft, Remote};
@@ -141,6 +142,11 @@ impl Draft<'_> {
         let record = if side == Side::Remote { Some(self.current()?) } else { None };
         let mut now = self.link.baseline.clone();
         for (pair, print) in self.rules.pairs.iter().zip(self.item.prints(self.rules, side)) {
+            let print = match side {
+                Side::Local if pair.column.form == Form::Computed => Print::NULL,
+                _ if pair.is_orphaned(print) => now.get(pair.column.slot).of(side),
+                _ => print,
+            };
             now.set(pair.column.slot, Base::both(print));
         }
         let (now, baseline) = (now.digest(side), &self.link.baseline);

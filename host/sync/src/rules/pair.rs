@@ -99,6 +99,11 @@ impl Pair {
             && !self.vetted
     }
 
+    /// Whether a value with this print may be what the deletion of something else has left.
+    pub fn is_orphaned(&self, print: Print) -> bool {
+        print == Print::NULL && (self.reference.is_some() || self.foreign.is_some())
+    }
+
     /// Its own reference, or those of its items.
     pub fn references(&self) -> impl Iterator<Item = &Reference> {
         let items = self.items.iter().flat_map(|items| &items.pairs);
