@@ -2,6 +2,7 @@
 //!
 //! The host adds credentials, undoes gzip, keeps to the grant's rate, and follows the redirects of
 //! safe requests and repeats them when that may help. An adapter needs to do none of it.
+//! [`Walk`] reads the pages of a JSON API, and [`all`] and [`Writes`] keep several requests under way.
 //!
 //! ```
 //! use esa_sdk::http::{self, Request, Response};
@@ -23,15 +24,18 @@
 #[cfg_attr(not(target_arch = "wasm32"), path = "http/native.rs")]
 mod transport;
 
-use std::time::Duration;
+mod concurrent;
+mod response;
+mod walk;
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use crate::{Context, Error, Result};
+use crate::Result;
+pub use concurrent::{Step, Writes, all};
 pub use transport::Pending;
 #[cfg(not(target_arch = "wasm32"))]
 pub use transport::serve;
+pub use walk::{Paging, Style, Walk};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
@@ -55,6 +59,23 @@ pub fn escape(text: &str) -> String {
         false => format!("%{byte:02X}"),
     };
     text.bytes().map(spell).collect()
+}
+
+/// The URL that a reference, such as a `Location`, means in an answer from `base`. The host
+/// resolves its dot segments.
+pub fn resolve(base: &str, reference: &str) -> String {
+    let path = base.split(['?', '#']).next().unwrap_or(base);
+    let authority = path.find("//").map_or(0, |scheme| scheme + 2);
+    let root = path[authority..].find('/').map_or(path.len(), |slash| authority + slash);
+    let has_scheme = reference.split(['/', '?']).next().is_some_and(|first| first.contains(':'));
+    match reference.as_bytes() {
+        _ if has_scheme => reference.to_owned(),
+        [] => base.to_owned(),
+        [b'/', b'/', ..] => format!("{}{reference}", &path[..authority.saturating_sub(2)]),
+        [b'/', ..] => format!("{}{reference}", &path[..root]),
+        [b'?', ..] => format!("{path}{reference}"),
+        _ => format!("{}/{reference}", &path[..path.rfind('/').unwrap_or(0).max(root)]),
+    }
 }
 
 impl Request {
@@ -96,47 +117,5 @@ impl Request {
     /// Sends it without waiting, so that several can be under way.
     pub fn start(&self) -> Result<Pending> {
         transport::start(self)
-    }
-}
-
-impl Response {
-    pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Response { status, headers: Vec::new(), body: body.into() }
-    }
-
-    /// The first value of a header.
-    pub fn header(&self, name: &str) -> Option<&str> {
-        let found = self.headers.iter().find(|(given, _)| given.eq_ignore_ascii_case(name));
-        found.map(|(_, value)| value.as_str())
-    }
-
-    /// Where the answer came from, if the host followed a redirect.
-    pub fn redirected_to(&self) -> Option<&str> {
-        self.header("esa-final-url")
-    }
-
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(&self.body).context("the server's answer is not the JSON expected")
-    }
-
-    /// The response if its status is 2xx, else the error that the status means for one record.
-    pub fn success(self) -> Result<Self> {
-        if (200..300).contains(&self.status) {
-            return Ok(self);
-        }
-        let start = String::from_utf8_lossy(&self.body[..self.body.len().min(300)]);
-        let message = format!("the server answered {} {start}", self.status).trim_end().to_owned();
-        let asked_wait = self.header("retry-after");
-        let after = asked_wait.and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
-        Err(match self.status {
-            403 if asked_wait.is_some() => Error::try_again(message, after),
-            408 | 429 | 503 => Error::try_again(message, after),
-            401 => Error::AuthenticationFailed(message),
-            404 | 410 => Error::NotFound,
-            412 => Error::OptimisticLockFailure,
-            // A server that failed may have done so after it wrote.
-            500.. => Error::OutcomeUnknown(message),
-            _ => Error::record(message),
-        })
     }
 }

@@ -41,6 +41,7 @@ impl Objects {
         ArrayAt { steps: at.steps(), item: Item { text: &text, index: &mut index } }
             .deserialize(&mut reader)?;
         reader.end()?;
+        index.members.shrink_to_fit();
         Ok(Objects { text, index })
     }
 
@@ -73,6 +74,11 @@ impl Objects {
     /// The whole text.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// The whole document, with what lies around the array.
+    pub fn root(&self) -> Json<'_> {
+        Json(self.text.trim_ascii())
     }
 
     /// Roughly the memory that it takes.
