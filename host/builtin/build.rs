@@ -14,9 +14,11 @@ type Guest = (&'static str, &'static str);
 
 const SHIPPED: &[Guest] = &[
     ("esa-adapter-csv", "adapters/csv"),
+    ("esa-adapter-github", "adapters/github"),
     ("esa-adapter-jsonl", "adapters/jsonl"),
     ("esa-adapter-ldap", "adapters/ldap"),
     ("esa-adapter-postgres", "adapters/postgres"),
+    ("esa-adapter-rest", "adapters/rest"),
     ("esa-adapter-sample", "adapters/sample"),
     ("esa-adapter-xlsx", "adapters/xlsx"),
     ("esa-hostile", "tests/hostile"),

@@ -20,6 +20,11 @@ pub static ADAPTERS: &[Builtin] = &[
         wasm: component!("esa_adapter_csv"),
     },
     Builtin {
+        name: "github",
+        summary: "The issues, comments, labels and milestones of a repository on GitHub or Gitea",
+        wasm: component!("esa_adapter_github"),
+    },
+    Builtin {
         name: "jsonl",
         summary: "A folder of JSON Lines files, one structure for each file",
         wasm: component!("esa_adapter_jsonl"),
@@ -33,6 +38,11 @@ pub static ADAPTERS: &[Builtin] = &[
         name: "postgres",
         summary: "The tables of another PostgreSQL database",
         wasm: component!("esa_adapter_postgres"),
+    },
+    Builtin {
+        name: "rest",
+        summary: "Any JSON API, described in the configuration",
+        wasm: component!("esa_adapter_rest"),
     },
     Builtin {
         name: "sample",

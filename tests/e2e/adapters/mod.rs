@@ -1,7 +1,13 @@
 //! The built-in adapters, each against its real peer.
 
+mod github;
+mod github_differences;
 mod jsonl;
 mod ldap;
 mod ldap_relay;
 mod postgres;
+mod rest;
+mod rest_faults;
+mod rest_paging;
+mod rest_stage;
 mod xlsx;

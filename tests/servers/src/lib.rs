@@ -1,10 +1,14 @@
 //! Real database servers for tests and benchmarks, in temporary folders and on loopback.
 
 mod client;
+pub mod gitea;
+pub mod json_server;
 mod openpyxl;
 mod process;
 mod server;
 pub mod slapd;
+mod tool;
+pub mod web;
 
 use std::io::Write;
 use std::sync::OnceLock;

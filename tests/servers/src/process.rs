@@ -61,6 +61,20 @@ impl Home {
         Ok(Home { folder, is_root })
     }
 
+    /// For a server that may run as we do.
+    pub fn own() -> Result<Home> {
+        Ok(Home {
+            folder: tempfile::Builder::new().prefix("esa-server-").tempdir()?,
+            is_root: false,
+        })
+    }
+
+    /// Lets the server write a file of ours.
+    pub fn give(&self, file: &Path) -> Result<()> {
+        let owner = self.is_root.then_some(NOBODY);
+        Ok(chown(file, owner, owner)?)
+    }
+
     pub fn path(&self) -> &Path {
         self.folder.path()
     }

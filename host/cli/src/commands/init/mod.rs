@@ -47,7 +47,7 @@ pub struct Args {
     files: Vec<String>,
     #[command(flatten)]
     network: network::Server,
-    /// Set one of the adapter's parameters; may be repeated
+    /// Set one of the adapter's parameters, or with dots a key inside one; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     param: Vec<String>,
     /// Map only this structure; may be repeated [default: all]
@@ -248,6 +248,19 @@ fn set_parameters(
     prompt: &Prompt,
 ) -> Result<()> {
     let mut set = |name: &str, text: &str| {
+        let is_table =
+            |name| declared.iter().any(|it| it.name == name && it.kind == ParameterKind::Table);
+        if let Some((table, keys)) = name.split_once('.').filter(|(table, _)| is_table(*table)) {
+            let mut place = system.params.entry(table.to_owned()).or_insert(Json::Null);
+            for key in keys.split('.') {
+                if !place.is_object() {
+                    *place = json!({});
+                }
+                place = &mut place[key];
+            }
+            *place = text.parse().unwrap_or_else(|_| text.into());
+            return;
+        }
         let parameter = declared.iter().find(|parameter| parameter.name == name);
         let value = match parameter {
             Some(Parameter { secret: true, .. }) => json!({"env": text}),
@@ -271,7 +284,7 @@ fn set_parameters(
         let (name, text) =
             param.split_once('=').ok_or_else(|| usage("`--param` takes NAME=VALUE"))?;
         set(name, text);
-        given.push(name);
+        given.push(name.split('.').next().unwrap_or(name));
     }
     let needed = |parameter: &&Parameter| {
         parameter.required && parameter.default.is_empty() && !given.contains(&&*parameter.name)
@@ -282,7 +295,13 @@ fn set_parameters(
             "" => {
                 return Err(usage(format!("the adapter needs `--param {name}=…`{holder}. {hint}")));
             }
-            answer => set(name, answer),
+            answer => {
+                match answer.split_once('=').filter(|(key, _)| key.starts_with(&format!("{name}.")))
+                {
+                    Some((key, text)) => set(key, text),
+                    None => set(name, answer),
+                }
+            }
         }
     }
     Ok(())

@@ -52,17 +52,29 @@ pub fn grant(
     let parameter = |name| system.params.get(name)?.as_str().map(str::to_owned);
     let (url, address) = match system.adapter.as_str() {
         "carddav" => (parameter("url"), None),
+        "github" => {
+            let base = parameter("base_url").unwrap_or("https://api.github.com".into());
+            let url = |name| format!("{}/repos/{name}", base.trim_end_matches('/'));
+            (parameter("repository").map(url), None)
+        }
+        "rest" => (parameter("base_url"), None),
         "ldap" | "postgres" => (None, parameter("address")),
         _ => (None, None),
     };
     let (private, roots) = (args.private, args.roots.clone());
     if let Some(url) = args.http.clone().or(url) {
+        let mut bearer = args.bearer.clone();
         let basic = match (&args.basic, &args.bearer) {
+            (None, None) if ["github", "rest"].contains(&&*system.adapter) => {
+                let variable = prompt.ask("Environment variable that holds the token", "")?;
+                bearer = Some(variable).filter(|variable| !variable.is_empty());
+                String::new()
+            }
             (None, None) => prompt.ask("Login, as USER:VARIABLE with the password in that", "")?,
             (basic, _) => basic.clone().unwrap_or_default(),
         };
         let (write, roots) = (direction.pushes(), roots.clone());
-        let (basic, bearer) = (login(&basic)?, args.bearer.clone().map(SecretRef::Env));
+        let (basic, bearer) = (login(&basic)?, bearer.map(SecretRef::Env));
         let grant = HttpGrant { url, write, private, roots, basic, bearer, ..HttpGrant::default() };
         system.allow.http.push(grant);
     }
