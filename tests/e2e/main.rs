@@ -8,6 +8,7 @@ mod crashes;
 mod crm_example;
 mod csv;
 mod cycle;
+mod daemon;
 mod deletions;
 mod drift;
 mod existing_tables;

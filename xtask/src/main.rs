@@ -1,7 +1,9 @@
-//! The project's chores: `cargo xtask demo`, `test`, `simulate` and `bench`.
+//! The project's chores: `cargo xtask demo`, `test`, `simulate`, `bench` and `soak`.
 
 mod bench;
 mod demo;
+mod soak;
+mod stage;
 mod tools;
 
 use anyhow::{Result, bail};
@@ -11,8 +13,9 @@ use crate::tools::{cargo, run};
 const USAGE: &str = "cargo xtask demo       build esa, and show it at work on examples/contacts
 cargo xtask test       run every test
 cargo xtask simulate   [HISTORIES]   check many more random histories than the tests do
-cargo xtask bench      [--records N] [--runs N] [--peers sling,ingestr,dlt|none] [--only sqlite|postgres]
-                       [--esa PROGRAM]   time this one, and build nothing";
+cargo xtask bench      [--records N] [--runs N] [--peers sling,ingestr,dlt|none] [--only sqlite|postgres|daemon]
+                       [--esa PROGRAM]   time this one, and build nothing
+cargo xtask soak       [--minutes 20] [--esa PROGRAM]   check that a busy daemon does not grow";
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -28,6 +31,7 @@ fn main() -> Result<()> {
             run(cargo()?.args(test).args(["--test", "histories"]).env("ESA_SIM_SEEDS", histories))
         }
         ["bench", options @ ..] => bench::run(options),
+        ["soak", options @ ..] => soak::run(options),
         _ => bail!("usage:\n{USAGE}"),
     }
 }

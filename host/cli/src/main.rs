@@ -4,6 +4,7 @@ mod commands;
 mod output;
 mod progress;
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -53,7 +54,7 @@ pub enum Exit {
 fn main() -> ExitCode {
     esa_sandbox::compile_if_asked();
     let Cli { global, command } = Cli::parse();
-    start_logging(global.verbose);
+    start_logging(&global, matches!(command, commands::Command::Serve(_)));
     ExitCode::from(match command.run(&global).unwrap_or_else(|error| explain(error, &global)) {
         Exit::Ok => 0,
         Exit::Failed => 1,
@@ -62,14 +63,23 @@ fn main() -> ExitCode {
     })
 }
 
-fn start_logging(verbose: u8) {
+/// A daemon says more of itself, and in JSON unless a person is watching.
+fn start_logging(global: &Global, is_daemon: bool) {
     let levels = [LevelFilter::WARN, LevelFilter::INFO, LevelFilter::DEBUG, LevelFilter::TRACE];
-    let by_flag = || Targets::new().with_target("esa", levels[usize::from(verbose).min(3)]);
+    let level = levels[usize::from(global.verbose).min(3)];
+    let by_flag = || {
+        let own = level.max(LevelFilter::INFO);
+        Targets::new().with_target("esa", level).with_target("esa_daemon", own)
+    };
     let filter = std::env::var("ESA_LOG")
         .ok()
         .and_then(|filter| filter.parse().ok())
         .unwrap_or_else(by_flag);
     let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+    let log = match is_daemon && (global.json || !std::io::stderr().is_terminal()) {
+        true => log.json().flatten_event(true).with_span_list(false).boxed(),
+        false => log.boxed(),
+    };
     tracing_subscriber::registry().with(log.with_filter(filter)).init();
 }
 

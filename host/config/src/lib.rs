@@ -1,6 +1,7 @@
 //! Reads and checks `esa.toml`. `docs/configuration.md` describes its keys.
 
 mod location;
+mod serve;
 mod validate;
 
 use std::path::{Path, PathBuf};
@@ -13,8 +14,9 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 pub use location::ConfigError;
+pub use serve::Serve;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 #[serde(untagged, expecting = "a path, or { env = \"NAME\" }")]
 pub enum Database {
     Given(String),
@@ -33,6 +35,7 @@ pub struct Pool {
 pub struct Config {
     pub database: Option<Database>,
     pub retention: Retention,
+    pub serve: Serve,
     pub systems: IndexMap<String, System>,
     pub pools: IndexMap<String, Pool>,
     #[serde(skip)]
@@ -69,6 +72,7 @@ impl Config {
             mapping.table_gets_filled = filled.contains(&fold(table));
         }
         validate::config(&config).map_err(|error| config.locate(&error))?;
+        serve::validate(&config).map_err(|error| config.locate(&error))?;
         Ok(config)
     }
 
@@ -94,8 +98,9 @@ impl Config {
         if let Some(Database::Secret(reference)) = &self.database {
             references.push(reference.clone());
         }
+        references.extend(self.webhook_secrets().cloned());
         files.extend(references.iter().filter_map(SecretRef::file).cloned());
-        files.iter().map(|file| self.folder().join(file)).collect()
+        files.iter().map(|file| self.folder().join(file)).chain([self.token_file()]).collect()
     }
 }
 

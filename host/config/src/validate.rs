@@ -133,6 +133,13 @@ mod tests {
                 "only pull",
             ),
             (format!("\n{SYSTEM}limits.memory = \"lots\""), 4, "a size such as"),
+            (format!("{SYSTEM}cron = \"61 * * * *\""), 3, "not a cron pattern"),
+            (format!("{SYSTEM}params.key.file = \"./esa.token\""), 3, "never given"),
+            (
+                format!("{SYSTEM}webhook.secret.env = \"S\"\nparams.key.env = \"S\""),
+                4,
+                "never given",
+            ),
             ("database = \n".to_owned(), 1, "string"),
         ];
         for (text, line, words) in cases {

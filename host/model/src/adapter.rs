@@ -59,7 +59,7 @@ pub enum Access {
 }
 
 /// What an instance has spent and been refused; it is kept with the run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default)]
 pub struct Usage {
     pub calls: u64,
@@ -72,7 +72,7 @@ pub struct Usage {
 }
 
 /// Something that an adapter tried and the sandbox refused.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Denial {
     /// What was tried, such as "write people.csv".
     pub attempt: String,

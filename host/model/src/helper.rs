@@ -3,6 +3,7 @@
 
 use crate::metadata::ParameterValue;
 use crate::reference::{Answer, Service};
+use crate::term::Term;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum HelperError {
@@ -36,4 +37,9 @@ pub trait HelperApi: Send + Sync {
     /// All nine cross-reference and latch services.
     fn cross_reference(&self, object: &str, service: Service) -> Help<Answer>;
     fn progress(&self, done: u64, total: Option<u64>);
+
+    /// Not for the adapter: once this lapses, the sandbox lets it do nothing more.
+    fn term(&self) -> Term {
+        Term::default()
+    }
 }

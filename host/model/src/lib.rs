@@ -26,5 +26,6 @@ pub mod setting;
 pub mod state;
 pub mod store;
 pub mod table;
+pub mod term;
 pub mod tokens;
 pub mod value;

@@ -11,7 +11,7 @@ use crate::value::Owned;
 /// Counts from 1 in each mapping, and is never reused.
 pub type LinkNo = u64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Side {
     Local,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::convert::Formats;
 use crate::grants::{Grants, SecretRef};
 use crate::hooks::HookComponent;
-use crate::limits::{Limits, Period};
+use crate::limits::{Count, Limits, Period};
 use crate::rule::{CollectionRule, Constants, FieldRule, HookUses, OnCreate};
 use crate::value::Kind;
 
@@ -29,9 +29,12 @@ pub struct System {
     pub limits: Limits,
     /// How far before the last listing the next one starts, for ties and late commits.
     pub overlap: Option<Period>,
-    /// When a scheduler should run it. `esa sync` runs it at once.
+    /// When the daemon runs it. `esa sync` runs it at once.
     pub every: Option<Period>,
     pub cron: Option<String>,
+    /// Whether the daemon pushes each local commit. It does unless told otherwise.
+    pub on_commit: Option<bool>,
+    pub webhook: Option<Webhook>,
     /// For the mappings that set none of their own.
     #[serde(default)]
     pub formats: Formats,
@@ -49,6 +52,24 @@ impl System {
         let reference = |value| SecretRef::deserialize(value).ok();
         self.params.iter().filter_map(move |(name, value)| Some((name.as_str(), reference(value)?)))
     }
+}
+
+/// Lets the system itself ask the daemon for a run.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Webhook {
+    pub secret: SecretRef,
+    #[serde(default)]
+    pub scheme: Signing,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Signing {
+    /// Standard Webhooks.
+    #[default]
+    Standard,
+    GitHub,
 }
 
 /// How one table and one structure are kept in sync.
@@ -192,11 +213,13 @@ pub struct Retention {
     pub undo: Period,
     /// Each run's report.
     pub runs: Period,
+    /// How many runs of each size the daemon keeps of a system.
+    pub max_runs: Count,
 }
 
 impl Default for Retention {
     fn default() -> Self {
         let days = |count: u64| Period(Duration::from_secs(count * 24 * 3600));
-        Retention { undo: days(7), runs: days(90) }
+        Retention { undo: days(7), runs: days(90), max_runs: Count(1000) }
     }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::value::Kind;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum RunMode {
     Manual,

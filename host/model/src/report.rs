@@ -9,7 +9,7 @@ use crate::notes::Operation;
 
 pub type RunId = u64;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum RunStatus {
     #[default]
@@ -20,10 +20,11 @@ pub enum RunStatus {
     Failed,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default)]
 pub struct RunReport {
     /// None for a dry run, which is not recorded.
+    #[schema(value_type = Option<u64>)]
     pub id: Option<RunId>,
     pub system: String,
     pub status: RunStatus,
@@ -35,7 +36,9 @@ pub struct RunReport {
     pub dry_run: bool,
     /// The run that this one takes back.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<u64>)]
     pub undoes: Option<RunId>,
+    #[schema(value_type = String, format = DateTime)]
     pub started: Timestamp,
     pub seconds: f64,
     pub cycles: u32,
@@ -47,7 +50,14 @@ pub struct RunReport {
     pub detailed_report: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+impl RunReport {
+    /// Rows and records, in both directions.
+    pub fn written(&self) -> u64 {
+        self.tables.iter().map(|table| table.pulled.total() + table.pushed.total()).sum()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default)]
 pub struct TableReport {
     pub table: String,
@@ -78,7 +88,7 @@ impl TableReport {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Counts {
     pub created: u64,
     pub updated: u64,
@@ -99,7 +109,7 @@ impl Counts {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct PlannedStep {
     /// Such as "pull update", "push create", "conflict" or "hold".
     pub action: String,

@@ -16,6 +16,7 @@ use crate::reference::References;
 use crate::report::{RunId, RunReport};
 use crate::state::{MappingState, SystemState};
 use crate::table::{Layout, TableInfo, Ties};
+use crate::term::Term;
 use crate::value::Owned;
 
 /// The right to run a system. It ends when dropped, or when its process dies.
@@ -23,6 +24,7 @@ pub struct Lease {
     pub system: String,
     /// Rises with each lease. Every commit checks that it is still the latest.
     pub fence: u64,
+    pub term: Term,
     pub guard: Box<dyn Send + Sync>,
 }
 
@@ -124,7 +126,7 @@ pub enum Attention {
 }
 
 /// What waits in a mapping.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, utoipa::ToSchema)]
 pub struct Backlog {
     /// Local changes and decisions for the next run.
     pub pending: u64,

@@ -2,31 +2,34 @@
 
 use anyhow::Result;
 use esa_model::link::{Key, Side};
+use esa_model::metadata::RunMode;
 use esa_model::notes::{Clash, Conflict, ConflictKind, Hold, Risk};
 use esa_model::store::{Attention, NoteId, Store};
+use esa_store::roster::Roster;
 use esa_sync::Observer;
 use esa_sync::attention::{self, Undecidable, Waiting};
 pub use esa_sync::attention::{Decision, Selection};
 use serde::Serialize;
-use serde_json::Value as Json;
+use serde_json::Value;
 
 use crate::project::usage;
 
 /// A row or record that waits for a person.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct Entry {
+    #[schema(value_type = u64)]
     pub id: NoteId,
     pub system: String,
     pub table: String,
     /// The row's primary key.
-    pub key: Option<Json>,
+    pub key: Option<Value>,
     /// The record's ID.
     pub record: Option<String>,
     #[serde(flatten)]
     pub matter: Matter,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 #[serde(untagged)]
 pub enum Matter {
     Conflict { kind: ConflictKind, fields: Vec<Versions> },
@@ -35,12 +38,12 @@ pub enum Matter {
 }
 
 /// Both versions of one field.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct Versions {
     pub column: String,
     pub field: String,
-    pub local: Json,
-    pub remote: Json,
+    pub local: Value,
+    pub remote: Value,
     /// The decision, if there is one.
     pub keep: Option<Side>,
 }
@@ -95,13 +98,27 @@ pub fn list(
     Ok((waiting.into_iter().filter_map(|one| entry(one, attention)).collect(), total))
 }
 
-/// Notes a decision for the next run, and answers with how many entries it applies to.
+/// Notes a decision for the next run, and answers with how many entries it applies to. A daemon
+/// makes that run at once.
 pub fn decide(
-    store: &dyn Store,
+    roster: &Roster,
     observer: &dyn Observer,
     selection: &Selection,
     decision: &Decision,
 ) -> Result<u64> {
-    attention::decide(store, observer, selection, decision)
-        .map_err(|error| if error.is::<Undecidable>() { usage(error.to_string()) } else { error })
+    let decided = attention::decide(&**roster, observer, selection, decision).map_err(|error| {
+        if error.is::<Undecidable>() { usage(error.to_string()) } else { error }
+    })?;
+    for mapping in selection.mappings(&**roster)?.iter().filter(|_| decided > 0) {
+        wake(roster, &mapping.system, &mapping.table)?;
+    }
+    Ok(decided)
+}
+
+/// Asks the daemons for a run, if a mapping has something for one to do.
+pub(crate) fn wake(roster: &Roster, system: &str, table: &str) -> Result<()> {
+    match roster.links(None, system, table)? {
+        Some(links) if links.backlog()?.pending > 0 => roster.ask(system, RunMode::SyncActions),
+        _ => Ok(()),
+    }
 }

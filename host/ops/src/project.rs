@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
-use esa_config::{Config, ConfigError, Database};
+use esa_config::{Config, ConfigError, Database, Serve};
 use esa_model::adapter::Access;
 use esa_model::hooks::{HookComponent, HookLauncher};
 use esa_model::mapping::System;
@@ -14,6 +14,7 @@ use esa_model::setting::SettingError;
 use esa_model::store::Store;
 use esa_model::tokens::TokenStore;
 use esa_sandbox::{Confinement, Prepared, PreparedHooks, Sandbox, Source, read_secret};
+use esa_store::roster::Roster;
 use esa_store::{Address, PostgresStore, PostgresTokens, SqliteStore, SqliteTokens};
 use esa_sync::Job;
 
@@ -67,6 +68,11 @@ impl Project {
         Project { config, sandbox: OnceLock::new() }
     }
 
+    /// Another configuration, which keeps the adapters that this one has compiled.
+    pub fn succeeded_by(&self, config: Config) -> Project {
+        Project { config, sandbox: self.sandbox.clone() }
+    }
+
     fn database(&self) -> Result<Location, SettingError> {
         let wrong = |message: &str| SettingError::new(&["database"], message);
         let folder = self.config.folder();
@@ -79,7 +85,11 @@ impl Project {
         };
         match given.as_str() {
             url if Address::is_url(url) => match Address::parse(url, folder) {
-                Ok(address) => Ok(Location::Server(Box::new(address))),
+                Ok(mut address) => {
+                    let Serve { lease, reuse_connections, .. } = self.config.serve;
+                    (address.lease, address.reuse) = (lease.0, reuse_connections);
+                    Ok(Location::Server(Box::new(address)))
+                }
                 Err(why) => Err(wrong(&why.to_string())),
             },
             url if url.contains("://") => {
@@ -91,9 +101,14 @@ impl Project {
     }
 
     pub fn store(&self, access: Access) -> Result<Box<dyn Store>> {
+        self.roster(access).map(Roster::into_store)
+    }
+
+    /// The store, with what the daemons share in it.
+    pub fn roster(&self, access: Access) -> Result<Roster> {
         Ok(match self.database()? {
-            Location::File(path) => Box::new(SqliteStore::open(&path, access)?),
-            Location::Server(address) => Box::new(PostgresStore::open(&address, access)?),
+            Location::File(path) => SqliteStore::open(&path, access)?.into(),
+            Location::Server(address) => PostgresStore::open(&address, access)?.into(),
         })
     }
 

@@ -33,7 +33,6 @@ pub fn sync(
     audience: Audiences,
 ) -> Result<Vec<Run>> {
     let config = &project.config;
-    let options = Options { retention: config.retention, ..options };
 
     // A system that cannot even start does not keep the others from running.
     let (mut ready, mut runs) = (Vec::new(), Vec::new());
@@ -77,8 +76,7 @@ pub fn undo(project: &Project, run: RunId, dry_run: bool, audience: Audiences) -
 /// The system of a run that can still be taken back.
 pub fn undoable<'a>(project: &'a Project, store: &dyn Store, run: RunId) -> Result<&'a System> {
     let past = runs::get(store, run)?;
-    let wrote = past.tables.iter().any(|table| table.pulled.total() + table.pushed.total() > 0);
-    if wrote && !store.has_history(run)? {
+    if past.written() > 0 && !store.has_history(run)? {
         return Err(usage(format!(
             "run {run} has been undone already, or is older than `retention.undo`"
         )));
@@ -116,8 +114,19 @@ fn run_group<'a>(
 ) -> Vec<Run> {
     let jobs: Vec<Job> =
         group.map(|one| Job { observer: audience.clone(), ..one.job(store) }).collect();
+    together(config, &jobs, options, &mut |run| audience.finished(run))
+}
+
+/// Takes jobs to rest on this thread, with the configuration's pools and retention.
+pub fn together(
+    config: &Config,
+    jobs: &[Job],
+    options: &Options,
+    finished: &mut dyn FnMut(&Run),
+) -> Vec<Run> {
+    let options = Options { retention: config.retention, ..options.clone() };
     let members =
         |names: &[String]| names.iter().filter_map(|name| config.systems.get(name)).collect();
     let pools: Vec<Pool> = config.pools.values().map(|pool| members(&pool.systems)).collect();
-    esa_sync::sync(&jobs, &pools, options, &mut |run| audience.finished(run))
+    esa_sync::sync(jobs, &pools, &options, finished)
 }

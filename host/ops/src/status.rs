@@ -9,14 +9,14 @@ use serde::Serialize;
 
 use crate::runs;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct SystemStatus {
     pub system: String,
     pub last_run: Option<RunReport>,
     pub tables: Vec<TableStatus>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct TableStatus {
     pub table: String,
     pub synced: bool,

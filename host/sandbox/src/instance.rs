@@ -158,7 +158,10 @@ impl Meter {
         let last_words = output.take_last_words();
         match ledger.exceeded().or_else(|| timed.as_ref().err().and_then(limit_behind)) {
             Some(limit) => Err(ledger.confinement.exceeded(limit)),
-            None => timed.map_err(|trap| crash(ledger.confinement.role.noun(), &trap, last_words)),
+            None => timed.map_err(|trap| match ledger.check_lease() {
+                Ok(()) => crash(ledger.confinement.role.noun(), &trap, last_words),
+                Err(lapsed) => lapsed.to_string(),
+            }),
         }
     }
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use esa_model::adapter::Denial;
 use esa_model::limits::{Limit, Limits, Period};
+use esa_model::term::Term;
 
 use crate::secrets::{REDACTED, Secret, Secrets};
 use crate::{Confinement, Role, text};
@@ -33,6 +34,7 @@ pub(crate) struct Ledger {
     pub confinement: Arc<Confinement>,
     /// The secrets that the guest was given, and that must go no further.
     pub revealed: Secrets,
+    term: Term,
     exceeded: OnceLock<Limit>,
     entries: Mutex<Entries>,
 }
@@ -46,11 +48,11 @@ struct Entries {
 }
 
 impl Ledger {
-    pub fn new(confinement: Arc<Confinement>) -> Arc<Self> {
+    pub fn new(confinement: Arc<Confinement>, term: Term) -> Arc<Self> {
         let revealed = Secrets::default();
         confinement.revealed.iter().for_each(|value| revealed.add(Secret::new("", value)));
         let (exceeded, entries) = Default::default();
-        Arc::new(Ledger { confinement, revealed, exceeded, entries })
+        Arc::new(Ledger { confinement, revealed, term, exceeded, entries })
     }
 
     pub fn limits(&self) -> &Limits {
@@ -66,6 +68,11 @@ impl Ledger {
 
     pub fn exceeded(&self) -> Option<Limit> {
         self.exceeded.get().copied()
+    }
+
+    /// Another run may have taken the system over by now, and must not be written across.
+    pub fn check_lease(&self) -> wasmtime::Result<()> {
+        if self.term.has_lapsed() { Err(wasmtime::Error::msg(Term::LAPSED)) } else { Ok(()) }
     }
 
     /// Records a refusal, with the line of this system's table that would allow it.
@@ -129,6 +136,7 @@ impl Ledger {
 
     /// Counts a request or a connection that is about to be made under a grant.
     pub fn count_request(&self, grant: &str) -> wasmtime::Result<()> {
+        self.check_lease()?;
         let requests = &mut lock(&self.entries).requests;
         if requests.values().sum::<u64>() >= self.limits().requests {
             return Err(self.exceed(Limit::Requests));

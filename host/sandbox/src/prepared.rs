@@ -73,7 +73,7 @@ impl Confined {
 
     /// The host's side of a new instance.
     pub fn state(&self, helper: Arc<dyn HelperApi>, access: Access) -> anyhow::Result<State> {
-        let ledger = Ledger::new(self.confinement.clone());
+        let ledger = Ledger::new(self.confinement.clone(), helper.term());
         let open = |rules| Folder::open(rules, access, ledger.clone());
         let folder = self.folder.clone().map(open).transpose()?;
         let hooks = Hooks::new(self.routes.clone(), access, ledger.clone());

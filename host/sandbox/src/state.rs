@@ -124,6 +124,7 @@ impl State {
     }
 
     fn check_limits(&self) -> wasmtime::Result<()> {
+        self.ledger.check_lease()?;
         let (deadline, time_limit) = self.deadline;
         let late = || (Instant::now() > deadline).then_some(time_limit);
         self.ledger.exceeded().or_else(late).map_or(Ok(()), |limit| Err(self.ledger.exceed(limit)))

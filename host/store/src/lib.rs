@@ -5,6 +5,7 @@ mod baselines;
 mod children;
 mod postgres;
 mod references;
+pub mod roster;
 mod shelf;
 mod sql;
 mod sqlite;

@@ -35,10 +35,12 @@ pub struct Selection {
     pub ids: BTreeSet<NoteId>,
     pub system: Option<String>,
     pub table: Option<String>,
+    /// Only those with a higher ID, for paging.
+    pub after: NoteId,
 }
 
 impl Selection {
-    fn mappings(&self, store: &dyn Store) -> Result<Vec<StoredMapping>> {
+    pub fn mappings(&self, store: &dyn Store) -> Result<Vec<StoredMapping>> {
         let mut mappings = store.mappings()?;
         mappings.retain(|mapping| {
             self.system.as_ref().is_none_or(|system| *system == mapping.system)
@@ -54,7 +56,7 @@ impl Selection {
         attention: Attention,
         mut visit: impl FnMut(Vec<(NoteId, Link)>) -> Result<bool>,
     ) -> Result<()> {
-        let mut after = self.ids.first().map_or(0, |first| first.saturating_sub(1));
+        let mut after = self.ids.first().map_or(self.after, |first| first.saturating_sub(1));
         loop {
             let mut page = links.needing(attention, after, PAGE)?;
             let Some((last, _)) = page.last() else { return Ok(()) };
@@ -67,7 +69,7 @@ impl Selection {
     }
 }
 
-/// At most `limit` links, and how many there are in the selected mappings.
+/// The `limit` links with the lowest IDs, and how many there are in the selected mappings.
 pub fn list(
     store: &dyn Store,
     attention: Attention,
@@ -83,12 +85,15 @@ pub fn list(
             Attention::Failure => backlog.failed,
             Attention::Hold => backlog.held_deletes,
         };
+        let most = all.len().saturating_add(limit);
         selection.pages(&*links, attention, |page| {
             let waiting =
                 |(id, link)| Waiting { id, system: system.clone(), table: table.clone(), link };
-            all.extend(page.into_iter().take(limit - all.len()).map(waiting));
-            Ok(all.len() < limit)
+            all.extend(page.into_iter().take(most - all.len()).map(waiting));
+            Ok(all.len() < most)
         })?;
+        all.sort_by_key(|waiting: &Waiting| waiting.id);
+        all.truncate(limit);
     }
     Ok((all, total))
 }

@@ -9,6 +9,7 @@ use esa_model::metadata::ParameterValue;
 use esa_model::names::fold;
 use esa_model::reference::{Answer, Declined, References, Service};
 use esa_model::store::Links;
+use esa_model::term::Term;
 
 use crate::job::{Job, Observer};
 use crate::parameters::Parameters;
@@ -59,6 +60,7 @@ pub struct Helper {
     /// Each configured table, by its folded name, and whether it is pushed from.
     pushed: HashMap<String, bool>,
     access: Access,
+    term: Term,
 }
 
 fn entry_size(key: &str, value: &[u8]) -> usize {
@@ -89,6 +91,7 @@ impl Helper {
                 .map(|(table, mapping)| (fold(table), mapping.direction.pushes()))
                 .collect(),
             access,
+            term: job.lease.map(|lease| lease.term.clone()).unwrap_or_default(),
         }
     }
 
@@ -272,5 +275,9 @@ impl HelperApi for Helper {
 
     fn progress(&self, done: u64, total: Option<u64>) {
         self.observer.progress(done, total);
+    }
+
+    fn term(&self) -> Term {
+        self.term.clone()
     }
 }

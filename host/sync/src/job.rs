@@ -8,7 +8,7 @@ use esa_model::hooks::HookLauncher;
 use esa_model::mapping::{Retention, System};
 use esa_model::metadata::RunMode;
 use esa_model::report::RunId;
-use esa_model::store::Store;
+use esa_model::store::{Lease, Store};
 
 /// One system, with all that it takes to run it.
 #[derive(Clone)]
@@ -17,6 +17,8 @@ pub struct Job<'a> {
     pub launcher: &'a dyn Launcher,
     pub hooks: Option<&'a dyn HookLauncher>,
     pub store: &'a dyn Store,
+    /// The system's lease, if the caller holds it. Otherwise each run takes it.
+    pub lease: Option<&'a Lease>,
     /// The values of the parameters that the configuration gives by reference.
     pub secrets: HashMap<String, String>,
     pub observer: Arc<dyn Observer>,
@@ -29,7 +31,7 @@ impl<'a> Job<'a> {
     pub fn new(system: &'a System, launcher: &'a dyn Launcher, store: &'a dyn Store) -> Self {
         let observer = Arc::new(Silent);
         let secrets = HashMap::new();
-        Job { system, launcher, hooks: None, store, secrets, observer, locale: "en" }
+        Job { system, launcher, hooks: None, store, lease: None, secrets, observer, locale: "en" }
     }
 }
 
@@ -47,6 +49,11 @@ pub struct Options {
     /// Take back what this run did.
     pub undo: Option<RunId>,
     pub retention: Retention,
+    /// Push the queue, and list only if that turns out to need it.
+    pub push_only: bool,
+    /// By table, the records that the runs just before have deleted. They count with this run's, so
+    /// that a mass deletion does not pass for many small ones.
+    pub deleted_lately: HashMap<String, u64>,
 }
 
 impl Default for Options {
@@ -59,6 +66,8 @@ impl Default for Options {
             confirm: false,
             undo: None,
             retention: Retention::default(),
+            push_only: false,
+            deleted_lately: HashMap::new(),
         }
     }
 }
@@ -73,10 +82,16 @@ impl Options {
 pub trait Observer: Send + Sync {
     /// Another process holds the lease on `name`.
     fn waiting(&self, _name: &str) {}
+    /// The run has been recorded under this ID.
+    fn began(&self, _run: RunId) {}
     /// The run has started on something, such as "listing".
     fn stage(&self, _system: &str, _table: &str, _doing: &str) {}
     /// How far the stage is, in any unit.
     fn progress(&self, _done: u64, _total: Option<u64>) {}
+    /// Once this is true, the run settles what it has sent, and fails.
+    fn has_cancelled(&self) -> bool {
+        false
+    }
 }
 
 pub struct Silent;

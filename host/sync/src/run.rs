@@ -77,26 +77,26 @@ pub(crate) fn run_in_pool(job: &Job, options: &Options, pool: &HashMap<String, M
     let _span = tracing::info_span!("run", system = name).entered();
     let mut run = Run::new(job.system, options);
 
-    let lease = (!options.dry_run)
+    let taken = (!options.dry_run && job.lease.is_none())
         .then(|| job.store.lease(name, &|| job.observer.waiting(name)))
         .transpose();
     let clock = Instant::now();
     run.report.started = jiff::Timestamp::now();
-    let (lease, result) = match lease {
-        Ok(lease) => {
-            let result = begin(job, options, lease.as_ref(), pool, &mut run);
-            (lease, result)
-        }
+    let (taken, result) = match taken {
+        Ok(taken) => (taken, Ok(())),
         Err(error) => (None, Err(error)),
     };
+    let lease = job.lease.filter(|_| !options.dry_run).or(taken.as_ref());
+    let job = &Job { lease, ..job.clone() };
+    let result = result.and_then(|()| begin(job, options, lease, pool, &mut run));
     run.report.seconds = clock.elapsed().as_secs_f64();
     run.conclude(result);
     if let Some(lease) = lease.filter(|_| run.report.id.is_some()) {
         let ago = |period: esa_model::limits::Period| {
             now().saturating_sub(period.0.as_micros() as Micros)
         };
-        let saved = job.store.finish_run(&lease, &run.report).and_then(|()| {
-            job.store.prune(&lease, ago(options.retention.runs), ago(options.retention.undo))
+        let saved = job.store.finish_run(lease, &run.report).and_then(|()| {
+            job.store.prune(lease, ago(options.retention.runs), ago(options.retention.undo))
         });
         if saved.is_err() && run.report.error.is_none() {
             run.conclude(saved);
@@ -114,6 +114,7 @@ fn begin(
     run: &mut Run,
 ) -> Result<()> {
     run.report.id = lease.map(|lease| job.store.begin_run(lease, &run.report)).transpose()?;
+    run.report.id.inspect(|id| job.observer.began(*id));
     let state = job.store.system_state(&job.system.name)?;
     let mut session = Session::launch(job, &state, options.access())?;
     let cycle = Cycle { job, options, writing: lease.zip(run.report.id), pool };
@@ -162,8 +163,9 @@ fn cycles(
     }
 
     // Only the first cycle compares everything.
-    let later = Options { full: false, ..(*options).clone() };
+    let later = Options { full: false, push_only: false, ..(*options).clone() };
     for count in 1..=MOST_CYCLES {
+        session.check_cancelled()?;
         run.report.cycles = count;
         let options = if count == 1 { *options } else { &later };
         let (mut again, mut refused) = (false, false);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use esa_model::adapter::{Access, Adapter, Call, CallError, ProtocolVersion, Usage};
 use esa_model::hooks::Hooks;
 use esa_model::limits::Limit;
@@ -13,7 +13,7 @@ use esa_model::setting::SettingError;
 use esa_model::state::SystemState;
 
 use crate::helper::Helper;
-use crate::job::Job;
+use crate::job::{Job, Observer};
 use crate::parameters;
 
 const PROTOCOL: ProtocolVersion = ProtocolVersion { major: 1, minor: 1 };
@@ -21,6 +21,9 @@ const ATTEMPTS: u32 = 8;
 /// An adapter that asks for no wait is spreading long work over calls.
 const ATTEMPTS_WITHOUT_WAIT: u32 = 100;
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
+/// How soon a wait notices that the run was cancelled.
+const NAP: Duration = Duration::from_millis(100);
+const CANCELLED: &str = "the run was cancelled";
 pub const LEASE_INTERVAL: Duration = Duration::from_secs(10);
 
 pub fn now() -> Micros {
@@ -36,6 +39,7 @@ pub struct Session<'a> {
     /// How far the system's clock is ahead of ours, if it can be read.
     pub shift: Option<Micros>,
     adapter: Box<dyn Adapter>,
+    observer: Arc<dyn Observer>,
     alive: bool,
     leased: Instant,
 }
@@ -60,6 +64,7 @@ impl<'a> Session<'a> {
             helper,
             hooks: job.hooks.map(|hooks| hooks.launch()).transpose()?,
             shift: None,
+            observer: job.observer.clone(),
             alive: true,
             leased: Instant::now(),
         })
@@ -81,9 +86,12 @@ impl<'a> Session<'a> {
                         }
                         false => {
                             tracing::debug!("trying again in {wait:?}: {message}");
-                            std::thread::sleep(wait);
+                            self.sleep(wait);
                             attempt += 1;
-                            continue;
+                            if !self.is_cancelled() {
+                                continue;
+                            }
+                            CANCELLED.to_owned()
                         }
                     };
                     return Err(CallError::TryAgain {
@@ -97,6 +105,22 @@ impl<'a> Session<'a> {
                 }
             }
         }
+    }
+
+    fn sleep(&self, mut wait: Duration) {
+        while !wait.is_zero() && !self.is_cancelled() {
+            std::thread::sleep(wait.min(NAP));
+            wait = wait.saturating_sub(NAP);
+        }
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.observer.has_cancelled()
+    }
+
+    pub fn check_cancelled(&self) -> Result<()> {
+        ensure!(!self.is_cancelled(), CANCELLED);
+        Ok(())
     }
 
     /// A call without which the run cannot go on. `doing` completes "cannot …".

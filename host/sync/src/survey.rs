@@ -52,6 +52,11 @@ pub fn requirements(job: &Job) -> Result<(Vec<Parameter>, Vec<RunMode>)> {
     })
 }
 
+/// The adapter's run modes, if the configured parameters are right. This does not reach its system.
+pub fn run_modes(job: &Job) -> Result<Vec<RunMode>> {
+    with_instance(job, |session| session.introduce(job))
+}
+
 /// A mapping that is fit to run.
 #[derive(Debug, Serialize)]
 pub struct Checked {

@@ -67,7 +67,8 @@ pub fn sync(
         places.zip(members).for_each(|(place, member)| *place = member);
     }
 
-    let follow = Options { full: false, force: false, undo: None, ..options.clone() };
+    let follow =
+        Options { full: false, force: false, undo: None, push_only: false, ..options.clone() };
     let mut due: Vec<Option<Options>> = (0..jobs.len())
         .map(|index| (index == 0 || options.undo.is_none()).then(|| options.clone()))
         .collect();

@@ -3,6 +3,12 @@
 
 #[path = "../crm_example.rs"]
 mod crm_example;
+#[path = "../daemon/fuzzing.rs"]
+mod daemon_fuzzing;
+#[path = "../daemon/operations.rs"]
+mod daemon_operations;
+#[path = "../daemon/triggers.rs"]
+mod daemon_triggers;
 #[path = "../deletions.rs"]
 mod deletions;
 #[path = "../drift.rs"]

@@ -1,9 +1,11 @@
 //! Real database servers for tests and benchmarks, in temporary folders and on loopback.
 
 mod client;
+mod daemon;
 pub mod gitea;
 pub mod json_server;
 mod openpyxl;
+mod people;
 mod process;
 mod server;
 pub mod slapd;
@@ -14,7 +16,9 @@ use std::io::Write;
 use std::sync::OnceLock;
 
 pub use client::Client;
+pub use daemon::{Daemon, Response, until};
 pub use openpyxl::Openpyxl;
+pub use people::People;
 pub use server::{Database, Durability, PASSWORD, Server};
 
 /// What was found. If a peer is missing it says so and gives none, or in CI fails.

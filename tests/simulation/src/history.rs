@@ -38,8 +38,9 @@ pub fn simulate(
         rng.shuffle(&mut systems);
         systems.truncate(if calm { count } else { rng.usize(1..=count) });
         let (full, dry_run) = (rng.u8(..12) == 0, !calm && rng.u8(..24) == 0);
-        let runs =
-            simulation.sync_these(&systems, &Options { full, dry_run, ..Options::default() });
+        let push_only = !calm && !dry_run && rng.u8(..4) == 0;
+        let options = Options { full, dry_run, push_only, ..Options::default() };
+        let runs = simulation.sync_these(&systems, &options);
         if calm {
             simulation.world().oracle.all_matched();
         }

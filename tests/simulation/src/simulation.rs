@@ -60,7 +60,11 @@ impl Simulation {
     pub fn sync_these(&self, systems: &[usize], options: &Options) -> Vec<RunReport> {
         let mut world = self.world();
         let names: Vec<&str> = systems.iter().map(|system| SYSTEMS[*system]).collect();
-        let flags = [(options.full, " --full"), (options.dry_run, " --dry-run")];
+        let flags = [
+            (options.full, " --full"),
+            (options.dry_run, " --dry-run"),
+            (options.push_only, " (on a commit)"),
+        ];
         let flags: String = flags.iter().filter(|(set, _)| *set).map(|(_, flag)| *flag).collect();
         let command = options.undo.map_or("sync".to_owned(), |run| format!("undo {run}"));
         world.say(format!("esa {command} {}{flags}", names.join(" ")));

@@ -1,6 +1,7 @@
 //! Times esa beside its peers, in one run and on the same files, and verifies every result.
 
 mod contender;
+mod daemon;
 mod own_tables;
 mod people;
 mod postgres;
@@ -55,7 +56,7 @@ pub fn run(options: &[&str]) -> Result<()> {
     let (mut only, mut esa) = (None, None);
     for option in options.chunks(2) {
         match option {
-            ["--only", database @ ("sqlite" | "postgres")] => only = Some(*database),
+            ["--only", database @ ("sqlite" | "postgres" | "daemon")] => only = Some(*database),
             ["--records", count] => records = count.parse().context("--records takes a number")?,
             ["--runs", count] => {
                 runs = count.parse::<usize>().context("--runs takes a number")?.max(1)
@@ -66,6 +67,9 @@ pub fn run(options: &[&str]) -> Result<()> {
         }
     }
     let esa = esa.map_or_else(tools::build_release, Ok)?;
+    if only == Some("daemon") {
+        return daemon::run(&esa, runs);
+    }
     let installed = Peers::new(tools::target()?.join("peers"))?;
     let mut contenders = vec![Contender::Esa(esa.clone())];
     for name in peers.split(',').filter(|name| *name != "none") {
@@ -97,6 +101,9 @@ pub fn run(options: &[&str]) -> Result<()> {
         title("PostgreSQL, less the server's CPU and memory");
         print_table(&contenders, &postgres::WORK, &costs);
         own_tables::report(&esa, &sources[Source::Whole as usize], runs, folder.path())?;
+    }
+    if only.is_none() {
+        daemon::run(&esa, runs)?;
     }
     Ok(())
 }

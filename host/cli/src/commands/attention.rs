@@ -160,13 +160,14 @@ fn words(attention: Attention) -> [&'static str; 3] {
 }
 
 fn decide(global: &Global, filter: Filter, chosen: Chosen, decision: Decision) -> Result<Exit> {
-    let store = Project::load(&global.config)?.store(Access::AsGranted)?;
+    let roster = Project::load(&global.config)?.roster(Access::AsGranted)?;
     let selection = Selection {
         ids: chosen.ids.into_iter().collect(),
         system: filter.system,
         table: filter.table,
+        ..Selection::default()
     };
-    let decided = attention::decide(&*store, &Progress::new(), &selection, &decision)?;
+    let decided = attention::decide(&roster, &Progress::new(), &selection, &decision)?;
     let things = output::count(decided, words(decision.concerns())[0]);
     match (global.json, decision) {
         (true, _) => output::json(&json!({"decided": decided})),
@@ -203,7 +204,8 @@ fn list(global: &Global, filter: Filter, attention: Attention) -> Result<Exit> {
 }
 
 fn show(Entry { id, system, table, key, record, matter }: &Entry) {
-    let row = key.as_ref().map(|key| format!(", row {}", output::cell(key))).unwrap_or_default();
+    let plain = |key: &Json| key.as_str().map_or_else(|| key.to_string(), str::to_owned);
+    let row = key.as_ref().map(|key| format!(", row {}", plain(key))).unwrap_or_default();
     let record = record.as_ref().map(|id| format!(", record {id}")).unwrap_or_default();
     let heading = |text: &str| {
         output::say(&output::inline(&format!("{id}  {system}, {table}{row}{record}: {text}")))

@@ -10,6 +10,7 @@ mod inspect;
 mod references;
 mod running;
 mod runs;
+mod serve;
 mod status;
 mod summary;
 mod sync;
@@ -28,6 +29,11 @@ pub enum Command {
     Check(check::Args),
     /// Run the systems until they are at rest
     Sync(sync::Args),
+    /// Keep the systems in sync, and serve the API
+    Serve(serve::Args),
+    /// Add, list and revoke the API's tokens
+    #[command(subcommand)]
+    Token(serve::TokenCommand),
     /// Show what is pending or needs attention
     Status,
     /// List past runs, or show one
@@ -61,6 +67,8 @@ impl Command {
             Command::Adapters => adapters::run(global),
             Command::Check(args) => check::run(global, args),
             Command::Sync(args) => sync::run(global, args),
+            Command::Serve(args) => serve::run(global, args),
+            Command::Token(command) => serve::token(global, command),
             Command::Status => status::run(global),
             Command::Runs(args) => runs::run(global, args),
             Command::Conflicts(args) => attention::conflicts(global, args),

@@ -81,10 +81,10 @@ pub fn xref(global: &Global, command: Xref) -> Result<Exit> {
         Xref::Id(Keyed { place, key }) => (place, Service::IdOf { key }),
         Xref::Delete(Keyed { place, key }) => (place, Service::Delete { key }),
         Xref::DeleteObject { object } => {
-            let store = Project::load(&global.config)?.store(Access::AsGranted)?;
+            let roster = Project::load(&global.config)?.roster(Access::AsGranted)?;
             return Ok(show(
                 global,
-                references::delete_object(&*store, &Progress::new(), &object)?,
+                references::delete_object(&roster, &Progress::new(), &object)?,
             ));
         }
     };
@@ -102,9 +102,9 @@ pub fn latch(global: &Global, command: Latch) -> Result<Exit> {
 
 fn serve(global: &Global, place: &Place, service: &Service) -> Result<Exit> {
     let access = if service.writes() { Access::AsGranted } else { Access::ReadOnly };
-    let store = Project::load(&global.config)?.store(access)?;
+    let roster = Project::load(&global.config)?.roster(access)?;
     let place = (&*place.application, &*place.object);
-    Ok(show(global, references::serve(&*store, &Progress::new(), place, service)?))
+    Ok(show(global, references::serve(&roster, &Progress::new(), place, service)?))
 }
 
 fn show(global: &Global, reply: Reply) -> Exit {

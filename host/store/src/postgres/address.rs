@@ -11,6 +11,7 @@ use tokio_postgres::config::{Host, SslMode};
 
 use super::tls::Verify;
 
+const LEASE: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A server that has vanished is noticed after about this long, and not after hours.
 const KEEPALIVE: Duration = Duration::from_secs(30);
@@ -22,6 +23,10 @@ pub struct Address {
     pub(super) verify: Verify,
     /// Without a file, the system's certificates are trusted.
     roots: Option<PathBuf>,
+    /// How long a lease lasts unless it is renewed.
+    pub lease: Duration,
+    /// Otherwise a connection is closed after each transaction.
+    pub reuse: bool,
 }
 
 impl Address {
@@ -90,7 +95,8 @@ impl Address {
         if !query.contains("keepalives") {
             config.keepalives_idle(KEEPALIVE).keepalives_interval(KEEPALIVE / 6);
         }
-        Ok(Address { config, verify, roots: roots.map(|file| folder.join(file)) })
+        let roots = roots.map(|file| folder.join(file));
+        Ok(Address { config, verify, roots, lease: LEASE, reuse: true })
     }
 }
 

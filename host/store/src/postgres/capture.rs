@@ -5,6 +5,7 @@
 
 use anyhow::{Context, Result};
 
+use super::bell::RING;
 use super::catalog::Table;
 use super::children::ChildTable;
 use super::keys::Form;
@@ -60,7 +61,8 @@ BEGIN
         OR NOT ({has_queue} AND {has_moves})
     THEN
         RETURN NULL;
-    ELSIF TG_OP = 'TRUNCATE' THEN
+    END IF;{RING}
+    IF TG_OP = 'TRUNCATE' THEN
         INSERT INTO {moves} (step) VALUES ({step});
     ELSIF NOT ({has_key}) THEN
         -- A key column was renamed or dropped: have the next run compare everything.

@@ -8,6 +8,7 @@ use esa_model::table::Layout;
 use esa_model::value::Owned;
 
 use super::apply::Step;
+use super::bell::RING;
 use super::failure::Failure;
 use super::mappings::Tables;
 use super::row_writes::{self, Written};
@@ -178,7 +179,8 @@ impl ChildTable {
 BEGIN
     IF to_regclass({has_queue}) IS NULL THEN
         RETURN NULL;
-    ELSIF TG_OP = 'TRUNCATE' OR NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = TG_RELID AND attname = {name}) THEN
+    END IF;{RING}
+    IF TG_OP = 'TRUNCATE' OR NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = TG_RELID AND attname = {name}) THEN
         -- Have the next run compare everything.
         INSERT INTO {queue} DEFAULT VALUES;
     ELSE

@@ -13,8 +13,9 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::address::Address;
 use super::failure::Failure;
-use super::tls;
 use super::wire::Conn;
+use super::{lease, tls};
+use crate::roster;
 
 const FORMAT: i64 = 1;
 const SCHEMA: &str = include_str!("schema.sql");
@@ -72,6 +73,7 @@ impl Db {
                 "esa keeps its tables in the first schema of the role's search path, \
                  and needs CREATE on it",
             )?;
+            conn.script(&roster::SCHEMA.replace("main.", ""))?;
             conn.execute("INSERT INTO esa_format VALUES ($1)", &[&FORMAT])?;
         }
         Ok(())
@@ -106,7 +108,7 @@ impl Db {
 
     /// Runs `work` in a transaction, and again from the start while it finds the database busy.
     pub fn write<T>(&self, mut work: impl FnMut(&Conn) -> Result<T>) -> Result<T> {
-        ensure!(self.access == Access::AsGranted, "the database was opened for reading only");
+        self.check_writable()?;
         let started = Instant::now();
         loop {
             match self.transact(Access::AsGranted, &mut work) {
@@ -119,6 +121,35 @@ impl Db {
         }
     }
 
+    /// Runs a statement that is harmless to repeat, as a transaction of its own. No lock is then held
+    /// while this process could be stopped.
+    pub fn once<T>(&self, statement: impl Fn(&Conn) -> Result<T>) -> Result<T> {
+        let on = |conn: Conn| statement(&conn).inspect(|_| self.put_back(conn));
+        match self.with_idle(Vec::pop).map(on) {
+            Some(Ok(result)) => Ok(result),
+            _ => on(self.connect(|| {})?),
+        }
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        ensure!(self.access == Access::AsGranted, "the database was opened for reading only");
+        Ok(())
+    }
+
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    pub fn connect(&self, notified: impl Fn() + Send + 'static) -> Result<Conn> {
+        Conn::connect(&self.address.config, &self.tls, notified)
+    }
+
+    fn put_back(&self, conn: Conn) {
+        if self.address.reuse {
+            self.with_idle(|idle| idle.push(conn));
+        }
+    }
+
     fn begin(&self, begin: &str) -> Result<Conn> {
         let sql = format!("{begin}; {SETTINGS}");
         // An idle connection may have been closed since, by a restart or a pooler.
@@ -127,7 +158,7 @@ impl Db {
                 return Ok(conn);
             }
         }
-        let conn = Conn::connect(&self.address.config, &self.tls)?;
+        let conn = self.connect(|| {})?;
         conn.script(&sql).map(|()| conn)
     }
 
@@ -137,7 +168,7 @@ impl Db {
         conn.writes = writes;
         let result = work(&conn);
         let ended = conn.script(if result.is_ok() { "COMMIT" } else { "ROLLBACK" });
-        self.with_idle(|idle| idle.push(conn));
+        self.put_back(conn);
         result.and_then(|result| ended.map(|()| result))
     }
 
@@ -181,9 +212,7 @@ impl Session {
     pub fn write<T>(&self, mut work: impl FnMut(&Conn) -> Result<T>) -> Result<T> {
         let Some((system, fence)) = &self.lease else { bail!("a write needs the system's lease") };
         self.db.write(|conn| {
-            // Until the commit, this lets the lease be renewed and not be taken over.
-            let sql = "SELECT FROM esa_leases WHERE name = $1 AND fence = $2 FOR KEY SHARE";
-            let held = conn.execute(sql, &[system, fence])? == 1;
+            let held = conn.execute(lease::HOLD, &[system, fence])? == 1;
             ensure!(held, "another run of `{system}` has taken over");
             work(conn)
         })

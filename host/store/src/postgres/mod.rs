@@ -3,6 +3,7 @@
 mod address;
 mod among;
 mod apply;
+mod bell;
 mod capture;
 mod catalog;
 mod children;
@@ -29,6 +30,7 @@ mod queue;
 mod references;
 mod related;
 mod rights;
+mod roster;
 mod row_writes;
 mod rows;
 mod runs;

@@ -43,8 +43,9 @@ pub fn begin(conn: &Conn, report: &RunReport) -> Result<RunId> {
 }
 
 pub fn save(conn: &Conn, report: &RunReport) -> Result<()> {
-    let (id, report) = (report.id.unwrap_or_default() as i64, serde_json::to_string(report)?);
-    conn.execute("UPDATE esa_runs SET report = $1 WHERE id = $2", &[&report, &id]).map(drop)
+    let (id, json) = (report.id.unwrap_or_default() as i64, serde_json::to_string(report)?);
+    let sql = "UPDATE esa_runs SET report = $1, written = $2 WHERE id = $3";
+    conn.execute(sql, &[&json, &(report.written() as i64), &id]).map(drop)
 }
 
 pub fn get(conn: &Conn, id: RunId) -> Result<Option<RunReport>> {

@@ -42,6 +42,7 @@ CREATE TABLE esa_runs (
     id      bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     system  text NOT NULL,
     started bigint NOT NULL,
+    written bigint NOT NULL DEFAULT 0,
     report  text NOT NULL
 );
 CREATE INDEX esa_runs_by_system ON esa_runs (system, id, started);

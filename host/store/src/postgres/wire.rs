@@ -4,6 +4,7 @@
 //! runtime, where another cannot be entered. Statements are unnamed, which any pooler allows.
 
 use std::fmt::Display;
+use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
@@ -14,7 +15,7 @@ use futures_util::{SinkExt, TryStreamExt};
 use pollster::block_on;
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
-use tokio_postgres::{Client, Config, Row};
+use tokio_postgres::{AsyncMessage, Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::failure::{Failure, explain};
@@ -60,7 +61,12 @@ pub struct Conn {
 }
 
 impl Conn {
-    pub fn connect(config: &Config, tls: &MakeRustlsConnect) -> Result<Conn> {
+    /// `notified` is called for each notification that the connection listens for.
+    pub fn connect(
+        config: &Config,
+        tls: &MakeRustlsConnect,
+        notified: impl Fn() + Send + 'static,
+    ) -> Result<Conn> {
         let runtime =
             SOCKETS.as_ref().map_err(|error| anyhow!("cannot start a thread: {error}"))?;
         // The driver's own timeout ends with the TCP handshake, and is for each host.
@@ -70,10 +76,14 @@ impl Conn {
         let task = runtime.spawn(async move {
             match config.connect(tls).await {
                 Err(error) => drop(sender.send(Err(error))),
-                Ok((client, socket)) => {
+                Ok((client, mut socket)) => {
                     drop(sender.send(Ok(client)));
-                    if let Err(error) = socket.await {
-                        tracing::debug!("a database connection ended: {:#}", explain(error));
+                    while let Some(message) = poll_fn(|cx| socket.poll_message(cx)).await {
+                        match message.map_err(explain) {
+                            Ok(AsyncMessage::Notification(_)) => notified(),
+                            Ok(_) => {}
+                            Err(why) => return tracing::debug!("a connection ended: {why:#}"),
+                        }
                     }
                 }
             }

@@ -10,6 +10,7 @@ use esa_model::store::Lease;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
 
 use super::write_back::WriteBack;
+use crate::roster;
 
 pub const CACHE_KIB: i64 = 8192;
 const FORMAT: i64 = 1;
@@ -59,6 +60,7 @@ impl Db {
         }
         let create = |conn: &Connection, schema: &str| {
             conn.execute_batch(&SCHEMA.replace("main.", schema))?;
+            conn.execute_batch(&roster::SCHEMA.replace("main.", schema))?;
             conn.execute("INSERT INTO esa_format VALUES (?)", [FORMAT])?;
             Ok(())
         };

@@ -44,8 +44,8 @@ pub fn begin(conn: &Connection, report: &RunReport) -> Result<RunId> {
 
 pub fn save(conn: &Connection, report: &RunReport) -> Result<()> {
     conn.execute(
-        "UPDATE esa_runs SET report = ? WHERE id = ?",
-        (serde_json::to_string(report)?, report.id.map(|id| id as i64)),
+        "UPDATE esa_runs SET report = ?, written = ? WHERE id = ?",
+        (serde_json::to_string(report)?, report.written() as i64, report.id.map(|id| id as i64)),
     )?;
     Ok(())
 }

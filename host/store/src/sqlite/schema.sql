@@ -35,6 +35,7 @@ CREATE TABLE main.esa_runs (
     id      INTEGER PRIMARY KEY AUTOINCREMENT,
     system  TEXT NOT NULL,
     started INTEGER NOT NULL,
+    written INTEGER NOT NULL DEFAULT 0,
     report  TEXT NOT NULL
 );
 CREATE INDEX main.esa_runs_by_system ON esa_runs (system, id, started);

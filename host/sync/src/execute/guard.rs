@@ -121,10 +121,15 @@ impl Executor<'_, '_> {
         }
         let limit = self.rules.mapping.max_deletes.unwrap_or((pairs / 10).clamp(FEW, MANY));
         let all_went = count >= pairs && self.findings.fresh.is_empty() && !self.rules.pooled;
+        let lately = self.cycle.options.deleted_lately.get(&self.rules.layout.table);
+        let lately = lately.copied().filter(|_| *side == Side::Remote).unwrap_or(0);
         Ok(match side {
             _ if count > limit => {
                 Some(format!("{count} {things} would go, and `max_deletes` is {limit}"))
             }
+            _ if count + lately > limit => Some(format!(
+                "{count} {things} would go after {lately} just did, and `max_deletes` is {limit}"
+            )),
             _ if self.cycle.options.undo.is_some() => None,
             Side::Local if self.guard.remote_emptied || all_went => {
                 Some("the system has no records left".into())

@@ -14,6 +14,7 @@ mod matching;
 mod pairing;
 mod phases;
 mod pool;
+mod prompt;
 mod push;
 mod queue;
 mod retry;
@@ -191,6 +192,7 @@ impl Executor<'_, '_> {
             }
             self.apply(steps)?;
             self.session.lease_if_due()?;
+            self.stop_if_cancelled()?;
         }
         Ok(unread)
     }

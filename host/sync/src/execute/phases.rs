@@ -124,6 +124,9 @@ pub fn sync_table(
         wants_listing: false,
     };
     executor.report_backlog()?;
+    if cycle.options.push_only && loaded.is_none() && !is_new && !compare_all {
+        return executor.push_promptly();
+    }
     let listed = match loaded {
         Some(listed) => {
             first_load::mark_twins(&*executor.mapped, &mut executor.findings).map(|()| listed)?
@@ -158,7 +161,7 @@ fn remember_spellings(rules: &Rules, state: &mut MappingState) {
 }
 
 impl Executor<'_, '_> {
-    fn report_backlog(&mut self) -> Result<()> {
+    pub(super) fn report_backlog(&mut self) -> Result<()> {
         let Backlog { conflicts, failed, held_deletes, overruled, .. } = self.mapped.backlog()?;
         let report = &mut *self.report;
         (report.conflicts, report.failed) = (conflicts, failed);

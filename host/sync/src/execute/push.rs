@@ -52,7 +52,7 @@ impl Executor<'_, '_> {
         for (no, link, Send { last_seen, values, repeat }) in writes {
             let intent = link.notes.intent.context("a write was not journalled")?;
             let write = Write { no, operation: intent.operation, repeat, token: None };
-            if results.fatal.is_some() {
+            if results.fatal.is_some() || self.session.is_cancelled() {
                 // It was never sent, which a lock failure also promises.
                 results.errors.push((write, CallError::OptimisticLockFailure));
                 continue;
@@ -123,6 +123,15 @@ impl Executor<'_, '_> {
             backoff = (backoff * 2).clamp(Duration::from_millis(1), LONGEST_BACKOFF);
         }
         Ok(())
+    }
+
+    /// A delayed write that is abandoned stays in doubt, so a cancelled run collects those first.
+    pub(super) fn stop_if_cancelled(&mut self) -> Result<()> {
+        let cancelled = self.session.check_cancelled();
+        if cancelled.is_err() {
+            self.collect_delayed()?;
+        }
+        cancelled
     }
 
     fn receive(&mut self, write: Write, result: Call<Record>, results: &mut Results) -> Result<()> {

@@ -112,6 +112,7 @@ pub fn read_cursor<T>(
     let mut read = || {
         let mut leased = Instant::now();
         for index in 0..=u32::MAX {
+            session.check_cancelled()?;
             if index == 1 || leased.elapsed() >= LEASE_INTERVAL {
                 session.may(doing, |a| a.lease_cursor(&cursor.id))?;
                 session.lease_if_due()?;

@@ -1,0 +1,84 @@
+//! The settings of `esa serve`.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use croner::Cron;
+use esa_model::grants::SecretRef;
+use esa_model::limits::{Count, Period};
+use esa_model::setting::SettingError;
+use serde::Deserialize;
+
+use crate::Config;
+
+const SHORTEST_LEASE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Serve {
+    pub listen: SocketAddr,
+    /// Systems that run at once.
+    pub workers: Count,
+    /// For each token.
+    pub requests_per_second: Count,
+    pub shutdown_timeout: Period,
+    /// How long the others wait for a holder that has gone silent.
+    pub lease: Period,
+    pub reuse_connections: bool,
+}
+
+impl Default for Serve {
+    fn default() -> Self {
+        Serve {
+            listen: (Ipv4Addr::LOCALHOST, 7420).into(),
+            workers: Count(8),
+            requests_per_second: Count(200),
+            shutdown_timeout: Period(Duration::from_secs(30)),
+            lease: Period(Duration::from_secs(30)),
+            reuse_connections: true,
+        }
+    }
+}
+
+impl Config {
+    /// Where the first start leaves the first token.
+    pub fn token_file(&self) -> PathBuf {
+        self.folder().join("esa.token")
+    }
+
+    /// The secrets that only the daemon may know.
+    pub(crate) fn webhook_secrets(&self) -> impl Iterator<Item = &SecretRef> {
+        self.systems.values().filter_map(|system| Some(&system.webhook.as_ref()?.secret))
+    }
+
+    fn is_reserved(&self, reference: &SecretRef) -> bool {
+        let place = |file: &Path| {
+            let path = self.folder().join(file);
+            path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path)
+        };
+        let Some(file) = reference.file().map(|file| place(file)) else {
+            return self.webhook_secrets().any(|secret| secret == reference);
+        };
+        file == place(Path::new("esa.token"))
+            || self.webhook_secrets().filter_map(SecretRef::file).any(|other| place(other) == file)
+    }
+}
+
+pub(crate) fn validate(config: &Config) -> Result<(), SettingError> {
+    if config.serve.lease.0 < SHORTEST_LEASE {
+        return Err(SettingError::new(&["serve", "lease"], "a lease lasts a second at least"));
+    }
+    for (name, system) in &config.systems {
+        if let Some(Err(why)) = system.cron.as_deref().map(str::parse::<Cron>) {
+            let message = format!("this is not a cron pattern such as \"*/15 * * * *\": {why}");
+            return Err(SettingError::new(&["systems", name, "cron"], message));
+        }
+        if let Some((key, _)) = system.secret_params().find(|(_, given)| config.is_reserved(given))
+        {
+            let message = "an adapter is never given a webhook's secret or the API's token";
+            return Err(SettingError::new(&["systems", name, "params", key], message));
+        }
+    }
+    Ok(())
+}

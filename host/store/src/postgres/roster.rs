@@ -1,0 +1,74 @@
+//! PostgreSQL's side of the roster.
+
+use anyhow::Result;
+use esa_model::store::Lease;
+use tokio_postgres::Row;
+use tokio_postgres::types::Type;
+
+use super::bell::Bell;
+use super::wire::Param;
+use super::{PostgresStore, lease};
+use crate::roster::{Backend, Cell, Watch};
+
+fn bound(params: &[Cell]) -> Vec<&dyn Param> {
+    fn bind(cell: &Cell) -> &dyn Param {
+        match cell {
+            Cell::Null => &None::<&str>,
+            Cell::Int(number) => number,
+            Cell::Text(text) => text,
+        }
+    }
+    params.iter().map(bind).collect()
+}
+
+fn cells(row: &Row) -> Result<Vec<Cell>> {
+    let cells = row.columns().iter().enumerate().map(|(index, column)| {
+        let cell = match *column.type_() == Type::INT8 {
+            true => row.try_get::<_, Option<i64>>(index)?.map(Cell::Int),
+            false => row.try_get::<_, Option<String>>(index)?.map(Cell::Text),
+        };
+        Ok(cell.unwrap_or(Cell::Null))
+    });
+    cells.collect()
+}
+
+impl Backend for PostgresStore {
+    fn select(&self, sql: &str, params: &[Cell]) -> Result<Vec<Vec<Cell>>> {
+        self.db.once(|conn| conn.query(sql, &bound(params)))?.iter().map(cells).collect()
+    }
+
+    fn write(&self, sql: &str, params: &[Cell]) -> Result<u64> {
+        self.db.once(|conn| conn.execute(sql, &bound(params)))
+    }
+
+    fn jot(&self, sql: &str, params: &[Cell]) -> Result<u64> {
+        self.write(sql, params)
+    }
+
+    fn fences(&self) -> &'static str {
+        "esa_leases"
+    }
+
+    /// Entries commit out of order, so the last number alone would miss a late one.
+    fn glance(&self, mapping: i64) -> String {
+        let both = |part: &dyn Fn(&str) -> String| {
+            ["queue", "moves"].map(|table| part(&format!("esa_{table}_{mapping}"))).join(", ")
+        };
+        let stamps = both(&|table| {
+            format!(
+                "(SELECT '{table} ' || sum(seq)
+                  FROM (SELECT seq FROM {table} ORDER BY seq DESC LIMIT 10000) AS latest)"
+            )
+        });
+        let firsts = both(&|table| format!("(SELECT at FROM {table} ORDER BY seq LIMIT 1)"));
+        format!("nullif(concat({stamps}), ''), (extract(epoch FROM least({firsts})) * 1e6)::bigint")
+    }
+
+    fn try_lease(&self, name: &str) -> Result<Option<Lease>> {
+        lease::try_take(&self.db, name)
+    }
+
+    fn watch(&self) -> Result<Box<dyn Watch>> {
+        Ok(Box::new(Bell::new(self.db.clone())))
+    }
+}
