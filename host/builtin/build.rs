@@ -13,6 +13,7 @@ const TARGET: &str = "wasm32-wasip2";
 type Guest = (&'static str, &'static str);
 
 const SHIPPED: &[Guest] = &[
+    ("esa-adapter-carddav", "adapters/carddav"),
     ("esa-adapter-csv", "adapters/csv"),
     ("esa-adapter-github", "adapters/github"),
     ("esa-adapter-jsonl", "adapters/jsonl"),

@@ -15,6 +15,11 @@ pub struct Builtin {
 
 pub static ADAPTERS: &[Builtin] = &[
     Builtin {
+        name: "carddav",
+        summary: "Contacts in the address books of a CardDAV server",
+        wasm: component!("esa_adapter_carddav"),
+    },
+    Builtin {
         name: "csv",
         summary: "A folder of CSV files, one structure for each file",
         wasm: component!("esa_adapter_csv"),

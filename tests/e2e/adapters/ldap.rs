@@ -364,3 +364,44 @@ fn the_manuals_configuration_syncs() {
     run(project.command("sync").env("LDAP_PASSWORD", PASSWORD)).exits(0);
     assert_eq!(project.rows(LOGINS), ["p1", "p2"]);
 }
+
+#[test]
+fn managers_and_members_are_keys_of_rows_in_both_directions() {
+    let Some(server) = slapd::own("") else { return };
+    add_people(&server, 8);
+    set(&server, "p1", "manager", &dn("p8"));
+    let nested = format!("cn=nested,ou=groups,{SUFFIX}");
+    add_group(&server, "all", (1..=7).map(|n| dn(&format!("p{n}"))).chain([nested.clone()]));
+    let mappings = "direction = \"both\"\n\
+        fields = { login = \"uid\", name = \"cn\", surname = \"sn\", boss = \"manager\" }\n\
+        [systems.staff.tables.groups]\ndirection = \"both\"\nfields = { name = \"cn\" }\n\
+        collections.members = { field = \"member\", column = \"person\" }";
+    // The members come in ranges.
+    let project = project(ldap_relay::start(server.port).0, "", mappings);
+    project.execute(
+        "CREATE TABLE people (pk INTEGER PRIMARY KEY, login TEXT, name TEXT, surname TEXT,
+             boss INTEGER REFERENCES people);
+         CREATE TABLE groups (pk INTEGER PRIMARY KEY, name TEXT);
+         CREATE TABLE members (team INTEGER REFERENCES groups, person INTEGER REFERENCES people,
+             PRIMARY KEY (team, person))",
+    );
+    project.esa("sync").exits(0);
+    let bosses = "SELECT a.login, b.login FROM people a JOIN people b ON a.boss = b.pk ORDER BY 1";
+    let members = "SELECT login FROM members JOIN people ON person = pk ORDER BY 1";
+    assert_eq!(project.rows(bosses), ["p1|p8"]);
+    assert_eq!(project.rows(members).concat(), "p1p2p3p4p5p6p7");
+
+    set(&server, "p2", "manager", &dn("p3"));
+    project.execute(
+        "INSERT INTO people VALUES (100, 'new', 'New', 'New', NULL);
+         UPDATE people SET boss = 100 WHERE login = 'p1';
+         DELETE FROM members WHERE person IN (SELECT pk FROM people WHERE login > 'p2');
+         INSERT INTO members SELECT pk, 100 FROM groups; INSERT INTO groups (name) VALUES ('empty')",
+    );
+    project.esa("sync").exits(0);
+    assert_eq!(project.sync(), "");
+    assert_eq!(project.rows(bosses), ["p1|new", "p2|p3"]);
+    assert_eq!(values(&server, "(uid=p1)", "manager"), [dn("new")]);
+    assert_eq!(values(&server, "(cn=all)", "member"), [nested, dn("new"), dn("p1"), dn("p2")]);
+    assert_eq!(server.search("(cn=empty)", "member").unwrap()[1..], ["member:"]);
+}

@@ -1,5 +1,6 @@
 //! The built-in adapters, each against its real peer.
 
+mod carddav;
 mod github;
 mod github_differences;
 mod jsonl;
@@ -10,4 +11,5 @@ mod rest;
 mod rest_faults;
 mod rest_paging;
 mod rest_stage;
+mod three_systems;
 mod xlsx;

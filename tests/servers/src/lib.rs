@@ -7,6 +7,7 @@ pub mod json_server;
 mod openpyxl;
 mod people;
 mod process;
+pub mod radicale;
 mod server;
 pub mod slapd;
 mod tool;
