@@ -20,6 +20,7 @@ mod mappings;
 mod postgres;
 mod references;
 mod relations;
+mod requests;
 mod sandbox;
 mod several_systems;
 mod two_way;

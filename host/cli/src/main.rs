@@ -69,7 +69,10 @@ fn start_logging(global: &Global, is_daemon: bool) {
     let level = levels[usize::from(global.verbose).min(3)];
     let by_flag = || {
         let own = level.max(LevelFilter::INFO);
-        Targets::new().with_target("esa", level).with_target("esa_daemon", own)
+        Targets::new()
+            .with_target("esa", level)
+            .with_target("esa_daemon", own)
+            .with_target("esa::output", own)
     };
     let filter = std::env::var("ESA_LOG")
         .ok()

@@ -1,14 +1,16 @@
 //! Reads and checks `esa.toml`. `docs/configuration.md` describes its keys.
 
 mod location;
+mod processes;
 mod serve;
 mod validate;
 
 use std::path::{Path, PathBuf};
 
-use esa_model::grants::SecretRef;
+use esa_model::grants::{Grants, SecretRef};
 use esa_model::mapping::{Retention, System};
 use esa_model::names::fold;
+use esa_model::process::Process;
 use esa_model::setting::SettingError;
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -37,6 +39,7 @@ pub struct Config {
     pub retention: Retention,
     pub serve: Serve,
     pub systems: IndexMap<String, System>,
+    pub processes: IndexMap<String, Process>,
     pub pools: IndexMap<String, Pool>,
     #[serde(skip)]
     pub path: PathBuf,
@@ -63,7 +66,9 @@ impl Config {
             .map_err(|error| ConfigError::at(path, &text, error.span(), error.message()))?;
         let mut config = Config { path: path.to_owned(), text, ..parsed };
         config.systems.iter_mut().for_each(|(name, system)| system.name.clone_from(name));
+        config.processes.iter_mut().for_each(|(name, process)| process.name.clone_from(name));
         let mappings = config.systems.values().flat_map(|system| &system.tables);
+        let mappings = mappings.chain(config.processes.values().flat_map(|it| &it.tables));
         let filled: Vec<String> = mappings
             .filter(|(_, mapping)| mapping.creates_rows())
             .map(|(table, _)| fold(table))
@@ -87,11 +92,19 @@ impl Config {
         self.path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
     }
 
+    /// The processes, as the sync core and the sandbox see them.
+    pub fn process_systems(&self) -> Vec<System> {
+        self.processes.values().map(Process::system).collect()
+    }
+
     /// The files that hold secrets and trusted certificates.
     pub fn secret_files(&self) -> Vec<PathBuf> {
         let mut references = Vec::new();
         let mut files = Vec::new();
-        for system in self.systems.values() {
+        let outputs = self.processes.values().flat_map(|process| process.outputs.values());
+        let http = outputs.filter_map(|output| output.http.clone()).collect();
+        files.extend(Grants { http, ..Grants::default() }.files());
+        for system in self.systems.values().chain(&self.process_systems()) {
             references.extend(system.secret_params().map(|(_, reference)| reference));
             files.extend(system.allow.files());
         }

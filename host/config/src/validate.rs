@@ -16,6 +16,7 @@ pub fn is_plain(name: &str) -> bool {
 
 pub fn config(config: &Config) -> Checked {
     config.systems.values().try_for_each(system)?;
+    config.processes.values().try_for_each(|it| crate::processes::validate(config, it))?;
     let mut pooled = HashMap::new();
     for (name, pool) in &config.pools {
         let mut first_mappings: HashMap<String, &Mapping> = HashMap::new();
@@ -58,6 +59,13 @@ fn system(system: &System) -> Checked {
     if system.every.is_some() && system.cron.is_some() {
         return wrong(&["cron"], "a system has `every` or `cron`, not both");
     }
+    mappings(system)
+}
+
+pub fn mappings(system: &System) -> Checked {
+    let wrong = |keys: &[&str], message: &str| {
+        Err(SettingError::new(&[&["systems", system.name.as_str()], keys].concat(), message))
+    };
     let only_reads =
         system.allow.places().len() == 1 && system.allow.dir.as_ref().is_some_and(|dir| !dir.write);
     if let Some((key, why)) = system.formats.fault() {

@@ -104,7 +104,7 @@ limits! {
 impl Limits {
     /// Says that a system's adapter passed a limit, and how to raise it.
     pub fn exceeded(&self, limit: Limit, system: &str) -> String {
-        self.exceeded_by("the adapter", limit, &format!("systems.{system}"))
+        self.exceeded_by("the adapter", limit, &crate::process::setting_of(system).join("."))
     }
 
     /// The same of any component, whose limits are set in this `table` of the configuration.

@@ -11,7 +11,11 @@ pub struct SettingError {
 
 impl SettingError {
     pub fn new(path: &[&str], message: impl Into<String>) -> Self {
-        let path = path.iter().map(|key| (*key).to_owned()).collect();
+        let (table, keys) = match path {
+            ["systems", system, keys @ ..] => (crate::process::setting_of(system).to_vec(), keys),
+            keys => (Vec::new(), keys),
+        };
+        let path = table.iter().chain(keys).map(|key| (*key).to_owned()).collect();
         SettingError { path, message: message.into() }
     }
 }

@@ -4,6 +4,7 @@
 pub mod attention;
 pub mod project;
 pub mod references;
+pub mod requests;
 pub mod running;
 pub mod runs;
 pub mod status;

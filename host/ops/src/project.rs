@@ -10,6 +10,7 @@ use esa_model::adapter::Access;
 use esa_model::hooks::{HookComponent, HookLauncher};
 use esa_model::mapping::System;
 use esa_model::names::suggest;
+use esa_model::request::Requests;
 use esa_model::setting::SettingError;
 use esa_model::store::Store;
 use esa_model::tokens::TokenStore;
@@ -112,6 +113,16 @@ impl Project {
         })
     }
 
+    /// On a connection of its own.
+    pub fn requests(&self) -> Result<Arc<dyn Requests>> {
+        match self.database()? {
+            Location::File(path) => SqliteStore::open(&path, Access::AsGranted)?.into_requests(),
+            Location::Server(address) => {
+                PostgresStore::open(&address, Access::AsGranted)?.into_requests()
+            }
+        }
+    }
+
     pub fn system(&self, name: &str) -> Result<&System> {
         let systems = &self.config.systems;
         let known = || suggest(name, systems.keys().map(String::as_str));
@@ -188,6 +199,11 @@ impl Project {
         protected.extend(adapters.map(|adapter| config.folder().join(adapter)));
         let hooks = config.systems.values().filter_map(|system| system.hooks.as_ref());
         protected.extend(hooks.map(|hooks| config.folder().join(&hooks.component)));
+        for process in config.processes.values() {
+            let hooks = process.hooks.iter().map(|hooks| &hooks.component);
+            protected
+                .extend(process.processor.iter().chain(hooks).map(|it| config.folder().join(it)));
+        }
         protected.extend(config.secret_files());
         Ok(Confinement {
             system: system.name.clone(),
@@ -223,7 +239,7 @@ impl Project {
     }
 
     /// The values of the parameters that are given by reference.
-    fn secrets(&self, system: &System) -> Result<HashMap<String, String>, SettingError> {
+    pub(crate) fn secrets(&self, system: &System) -> Result<HashMap<String, String>, SettingError> {
         let read =
             |(name, reference): (&str, _)| match read_secret(&reference, self.config.folder()) {
                 Ok(secret) => Ok((name.to_owned(), secret)),

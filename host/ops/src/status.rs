@@ -3,6 +3,7 @@
 use anyhow::Result;
 use esa_config::Config;
 use esa_model::names::fold;
+use esa_model::process::SYSTEM_PREFIX;
 use esa_model::report::RunReport;
 use esa_model::store::{Backlog, Store, StoredMapping};
 use serde::Serialize;
@@ -46,8 +47,9 @@ pub fn one(
     stored: &[StoredMapping],
     system: &str,
 ) -> Result<SystemStatus> {
-    let configured: Vec<&String> =
-        config.systems.get(system).into_iter().flat_map(|system| system.tables.keys()).collect();
+    let process = system.strip_prefix(SYSTEM_PREFIX).and_then(|name| config.processes.get(name));
+    let tables = config.systems.get(system).map(|it| &it.tables).or(process.map(|it| &it.tables));
+    let configured: Vec<&String> = tables.into_iter().flat_map(|tables| tables.keys()).collect();
     let left = (stored.iter())
         .filter(|mapping| mapping.system == system)
         .map(|mapping| &mapping.table)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use esa_model::grants::Grants;
 use esa_model::limits::{Limit, Limits};
+use esa_model::process::setting_of;
 use esa_model::setting::SettingError;
 use esa_model::tokens::TokenStore;
 
@@ -17,6 +18,8 @@ pub enum Role {
     Adapter,
     Hooks,
     Processor,
+    /// No component, but the host as it delivers a response.
+    Output,
 }
 
 impl Role {
@@ -28,6 +31,7 @@ impl Role {
             Role::Adapter => "the adapter",
             Role::Hooks => "the hooks component",
             Role::Processor => "the processor",
+            Role::Output => "the output",
         }
     }
 
@@ -36,7 +40,7 @@ impl Role {
         match self {
             Role::Adapter => ("esa:adapter/esa@", "an esa adapter"),
             Role::Hooks => ("esa:adapter/hook-calls@", "esa hooks"),
-            Role::Processor => ("esa:adapter/processor-calls@", "an esa processor"),
+            Role::Processor | Role::Output => ("esa:adapter/processor-calls@", "an esa processor"),
         }
     }
 }
@@ -45,7 +49,6 @@ impl Role {
 #[derive(Clone, Default)]
 pub struct Confinement {
     pub role: Role,
-    /// A processor's is the name of its process.
     pub system: String,
     /// The configuration's folder, which relative paths start from.
     pub base: PathBuf,
@@ -64,13 +67,9 @@ pub struct Confinement {
 }
 
 impl Confinement {
-    fn section(&self) -> &'static str {
-        if self.role == Role::Processor { "processes" } else { "systems" }
-    }
-
     /// The table of the configuration that has its grants and limits.
     pub(crate) fn table(&self) -> String {
-        format!("{}.{}", self.section(), self.system)
+        setting_of(&self.system).join(".")
     }
 
     /// Blames the setting at `keys` within that table, as an adapter's would be named.
@@ -79,9 +78,10 @@ impl Confinement {
             (Role::Hooks, ["adapter"]) => vec!["hooks", "component"],
             (Role::Hooks, _) => [&["hooks"], keys].concat(),
             (Role::Processor, ["adapter"]) => vec!["processor"],
+            (Role::Output, _) => vec!["outputs"],
             _ => keys.to_vec(),
         };
-        SettingError::new(&[&[self.section(), self.system.as_str()], &keys[..]].concat(), message)
+        SettingError::new(&[&["systems", self.system.as_str()], &keys[..]].concat(), message)
     }
 
     pub(crate) fn exceeded(&self, limit: Limit) -> String {

@@ -78,8 +78,9 @@ impl Ledger {
     /// Records a refusal, with the line of this system's table that would allow it.
     pub fn deny(&self, attempt: &str, remedy: Option<String>) {
         let attempt = self.tidy(attempt, DENIAL_LENGTH);
-        // No line gives hooks a grant.
-        let remedy = remedy.filter(|_| self.confinement.role != Role::Hooks);
+        // No line gives hooks or an output a grant.
+        let remedy =
+            remedy.filter(|_| !matches!(self.confinement.role, Role::Hooks | Role::Output));
         let remedy = remedy.map(|line| self.tidy(&line, REMEDY_LENGTH));
         let mut entries = lock(&self.entries);
         entries.cause = Some(match &remedy {

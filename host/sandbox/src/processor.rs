@@ -3,6 +3,7 @@
 use anyhow::Result;
 use esa_model::adapter::Access;
 use esa_model::hooks::Answers;
+use esa_model::process::setting_of;
 use esa_model::processor::{Processor, ProcessorLauncher};
 
 use crate::decode::items;
@@ -20,7 +21,6 @@ pub struct PreparedProcessor {
 }
 
 impl Sandbox {
-    /// `confinement.system` is the name of the process.
     pub fn prepare_processor(
         &self,
         source: &Source,
@@ -37,7 +37,8 @@ impl Sandbox {
 impl ProcessorLauncher for PreparedProcessor {
     fn launch(&self, id: u64) -> Result<Box<dyn Processor>> {
         let Confined { sandbox, confinement, .. } = &self.confined;
-        let (process, params) = (confinement.system.clone(), self.params.clone());
+        let (process, params) =
+            (setting_of(&confinement.system)[1].to_owned(), self.params.clone());
         let request = calls::Request { process, id, params };
         let state = self.confined.state(no_helper::new(), Access::AsGranted)?;
         let instantiate = async |store: &mut _| self.linked.instantiate_async(store).await;

@@ -5,6 +5,7 @@ mod baselines;
 mod children;
 mod postgres;
 mod references;
+mod requests;
 pub mod roster;
 mod shelf;
 mod sql;

@@ -54,6 +54,10 @@ pub struct Options {
     /// By table, the records that the runs just before have deleted. They count with this run's, so
     /// that a mass deletion does not pass for many small ones.
     pub deleted_lately: HashMap<String, u64>,
+    /// The listing is a request's items: never all records, and each of them sets its row.
+    pub import: bool,
+    /// Push only these.
+    pub only: Option<Arc<crate::Rows>>,
 }
 
 impl Default for Options {
@@ -68,6 +72,8 @@ impl Default for Options {
             retention: Retention::default(),
             push_only: false,
             deleted_lately: HashMap::new(),
+            import: false,
+            only: None,
         }
     }
 }

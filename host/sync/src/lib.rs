@@ -23,6 +23,7 @@ mod ticket;
 mod together;
 mod translate;
 
+pub use execute::Rows;
 pub use groups::independent_groups;
 pub use job::{Job, Observer, Options, Silent};
 pub use run::{Run, run};

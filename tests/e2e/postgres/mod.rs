@@ -19,6 +19,8 @@ mod mappings;
 mod references;
 #[path = "../relations.rs"]
 mod relations;
+#[path = "../requests.rs"]
+mod requests;
 #[path = "../several_systems.rs"]
 mod several_systems;
 #[path = "../undo.rs"]

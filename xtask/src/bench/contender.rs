@@ -131,17 +131,7 @@ impl Contender {
         command
             .envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, &peers.proxy)))
             .env("DO_NOT_TRACK", "1");
-        let log = folder.join("output.log");
-        let output = File::create(&log)?;
-        command.current_dir(folder).stdout(output.try_clone()?).stderr(output);
-
-        let started = Instant::now();
-        let ended =
-            command.spawn().with_context(|| format!("cannot start {}", self.name()))?.wait4()?;
-        let wall = started.elapsed().as_secs_f64();
-        ensure!(ended.status.success(), "{} failed:\n{}", self.name(), fs::read_to_string(log)?);
-        let cpu = (ended.rusage.utime + ended.rusage.stime).as_secs_f64();
-        Ok(Cost { wall, cpu, megabytes: ended.rusage.maxrss as f64 / f64::from(1 << 20) })
+        timed(self.name(), &mut command, folder)
     }
 
     fn command(&self, mode: Mode, folder: &Path, server: Option<&str>) -> Result<Command> {
@@ -241,6 +231,20 @@ impl Contender {
         }
         Ok(command)
     }
+}
+
+/// Runs a command in `folder`, where it has to succeed.
+pub fn timed(name: &str, command: &mut Command, folder: &Path) -> Result<Cost> {
+    let log = folder.join("output.log");
+    let output = File::create(&log)?;
+    command.current_dir(folder).stdout(output.try_clone()?).stderr(output);
+
+    let started = Instant::now();
+    let ended = command.spawn().with_context(|| format!("cannot start {name}"))?.wait4()?;
+    let wall = started.elapsed().as_secs_f64();
+    ensure!(ended.status.success(), "{name} failed:\n{}", fs::read_to_string(log)?);
+    let cpu = (ended.rusage.utime + ended.rusage.stime).as_secs_f64();
+    Ok(Cost { wall, cpu, megabytes: ended.rusage.maxrss as f64 / f64::from(1 << 20) })
 }
 
 fn sqlite_shell() -> Result<PathBuf> {

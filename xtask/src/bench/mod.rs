@@ -5,6 +5,7 @@ mod daemon;
 mod own_tables;
 mod people;
 mod postgres;
+mod requests;
 
 use std::fs;
 use std::path::Path;
@@ -56,7 +57,9 @@ pub fn run(options: &[&str]) -> Result<()> {
     let (mut only, mut esa) = (None, None);
     for option in options.chunks(2) {
         match option {
-            ["--only", database @ ("sqlite" | "postgres" | "daemon")] => only = Some(*database),
+            ["--only", database @ ("sqlite" | "postgres" | "daemon" | "requests")] => {
+                only = Some(*database)
+            }
             ["--records", count] => records = count.parse().context("--records takes a number")?,
             ["--runs", count] => {
                 runs = count.parse::<usize>().context("--runs takes a number")?.max(1)
@@ -72,7 +75,7 @@ pub fn run(options: &[&str]) -> Result<()> {
     }
     let installed = Peers::new(tools::target()?.join("peers"))?;
     let mut contenders = vec![Contender::Esa(esa.clone())];
-    for name in peers.split(',').filter(|name| *name != "none") {
+    for name in peers.split(',').filter(|name| *name != "none" && only != Some("requests")) {
         contenders.push(installed.get(name)?);
     }
 
@@ -91,12 +94,16 @@ pub fn run(options: &[&str]) -> Result<()> {
             "\n{records} CSV records to {database}; wall seconds (CPU seconds), median of {runs}\n"
         )
     };
-    if only != Some("postgres") {
+    if only.is_none_or(|only| only == "sqlite") {
         let costs = on_sqlite(&contenders, &sources, runs, folder.path(), &installed)?;
         title("SQLite");
         print_table(&contenders, &WORK, &costs);
     }
-    if only != Some("sqlite") {
+    if only.is_none_or(|only| only == "requests") {
+        title("SQLite, by a sync and by a request");
+        requests::run(&esa, &sources[0], &sources[2], runs, folder.path())?;
+    }
+    if only.is_none_or(|only| only == "postgres") {
         let costs = postgres::measure(&contenders, &sources, runs, folder.path(), &installed)?;
         title("PostgreSQL, less the server's CPU and memory");
         print_table(&contenders, &postgres::WORK, &costs);

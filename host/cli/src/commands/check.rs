@@ -21,7 +21,10 @@ pub fn run(global: &Global, args: Args) -> Result<Exit> {
     let project = Project::load(&global.config)?;
     let store = project.store(Access::ReadOnly)?;
     let (mut exit, mut results) = (Exit::Ok, Vec::new());
-    for system in project.systems(&args.systems)? {
+    let processes = if args.systems.is_empty() { project.config.process_systems() } else { vec![] };
+    let only_processes = project.config.systems.is_empty() && !processes.is_empty();
+    let systems = if only_processes { Vec::new() } else { project.systems(&args.systems)? };
+    for system in systems.into_iter().chain(&processes) {
         let revealed: Vec<&str> = system.secret_params().map(|(name, _)| name).collect();
         match check(&project, system, &*store) {
             Ok(tables) => {
@@ -49,6 +52,9 @@ pub fn run(global: &Global, args: Args) -> Result<Exit> {
 }
 
 fn check(project: &Project, system: &System, store: &dyn Store) -> Result<Vec<Checked>> {
+    if let Some(name) = system.name.strip_prefix(esa_model::process::SYSTEM_PREFIX) {
+        return project.check_process(&project.config.processes[name], store).map(|()| Vec::new());
+    }
     survey::with_system(&project.ready(system)?.job(store), Access::ReadOnly, |survey| {
         survey.check()
     })

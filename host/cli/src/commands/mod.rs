@@ -8,6 +8,7 @@ mod detach;
 mod init;
 mod inspect;
 mod references;
+mod request;
 mod running;
 mod runs;
 mod serve;
@@ -52,6 +53,9 @@ pub enum Command {
     /// Close, open and test latches
     #[command(subcommand)]
     Latch(references::Latch),
+    /// Import, export or process a payload
+    #[command(subcommand)]
+    Request(request::Command),
     /// Remove a system's triggers and bookkeeping, and leave the data
     Detach(detach::Args),
     /// Show what an adapter imports, asks for and offers
@@ -77,6 +81,7 @@ impl Command {
             Command::Undo(args) => sync::undo(global, args),
             Command::Xref(command) => references::xref(global, command),
             Command::Latch(command) => references::latch(global, command),
+            Command::Request(command) => request::run(global, command),
             Command::Detach(args) => detach::run(global, args),
             Command::Inspect(args) => inspect::run(global, args),
             Command::Conform(args) => conform::run(global, args),

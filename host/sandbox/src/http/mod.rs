@@ -9,6 +9,7 @@ mod credential;
 mod exchange;
 mod oauth;
 mod pace;
+mod post;
 mod route;
 mod screen;
 mod vault;
@@ -25,6 +26,7 @@ use crate::Confinement;
 use crate::ledger::{Ledger, lock};
 use crate::secrets::Secrets;
 use body::Budget;
+pub use post::Poster;
 use route::Route;
 
 /// What one write to a request's body may hand over. Each open body can hold a few of these.

@@ -29,6 +29,7 @@ mod packing;
 mod queue;
 mod references;
 mod related;
+mod requests;
 mod rights;
 mod roster;
 mod row_writes;

@@ -14,6 +14,7 @@ mod mappings;
 mod open;
 mod references;
 mod related;
+mod requests;
 mod roster;
 mod rows;
 mod runs;

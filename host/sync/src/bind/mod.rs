@@ -164,6 +164,7 @@ impl Binding<'_> {
             spellings,
             identify,
             restore: false,
+            upserts: false,
             pooled: false,
         };
         Ok(Bound { rules, state, settings: xxh3_64(settings.as_bytes()), warnings })

@@ -147,7 +147,7 @@ impl Executor<'_, '_> {
             item.edited_at = at.map(|at| at.saturating_add(self.session.shift.unwrap_or(0)));
         }
         item.search = self.search;
-        item.latched |= self.latched.contains(ticket);
+        item.latched |= self.latched.contains(ticket) || self.is_left_out(item.link.key.as_ref());
         item.ambiguous = self.ambiguous.contains(ticket);
         item.unclaimed = self.pool.unclaimed.as_ref().map(|unclaimed| unclaimed.contains(ticket));
         let weight = self.hear(item)?;

@@ -17,6 +17,7 @@ mod pool;
 mod prompt;
 mod push;
 mod queue;
+mod request;
 mod retry;
 mod undo;
 
@@ -34,6 +35,7 @@ use esa_model::store::{Mapped, Shelf};
 
 pub use phases::{Outcome, sync_table};
 pub use pool::Membership;
+pub use request::Rows;
 
 use self::guard::{Admission, Guard};
 use crate::cycle::Cycle;

@@ -57,6 +57,8 @@ pub fn sync_table(
     let (store, table) = (cycle.job.store, rules.layout.table.clone());
     let membership = cycle.pool.get(&table);
     (rules.restore, rules.pooled) = (cycle.options.full, membership.is_some());
+    rules.upserts = cycle.options.import && !rules.identify.is_empty();
+    rules.restore |= rules.upserts;
     let is_new = store.links(None, session.name, &table)?.is_none();
     let compare_all = cycle.options.full || state.compared_under != Some(settings);
     if cycle.options.full {
@@ -149,7 +151,7 @@ fn query(rules: &Rules, state: &MappingState, cycle: &Cycle, session: &Session) 
     Query {
         structure: rules.structure.name.clone(),
         fields: rules.wanted(),
-        since,
+        since: since.or(cycle.options.import.then_some(0)),
         checkpoint: state.checkpoint.as_ref().map(|checkpoint| checkpoint.text().to_owned()),
     }
 }
@@ -179,6 +181,11 @@ impl Executor<'_, '_> {
         if compare_all && !is_new {
             self.mapped.queue_all()?;
         }
+        if self.rules.upserts {
+            // Links that edits have made void go before any item is looked up by them.
+            let edited = self.read_queue(&mut Drained::default())?.0;
+            self.pass("merging", edited)?;
+        }
         let fresh_start = MappingState::default();
         let query = query(
             &self.rules,
@@ -190,8 +197,8 @@ impl Executor<'_, '_> {
         let mut scan = Scan {
             store: self.cycle.job.store,
             links: &*self.mapped,
+            compare_all: compare_all || self.rules.upserts,
             rules: &mut self.rules,
-            compare_all,
         };
         let (listed, findings) = scan.run(self.session, query)?;
         self.findings = findings;
@@ -210,6 +217,7 @@ impl Executor<'_, '_> {
 
         let mut drained = Drained::default();
         let (mut tickets, mut loose) = self.read_queue(&mut drained)?;
+        self.add_given(&mut tickets, &mut loose)?;
         let Findings { links, unlisted, fresh, unread, .. } = &self.findings;
         for more in [links, unlisted, unread, &self.select(Which::Due)?] {
             tickets.add_all(more);
@@ -249,7 +257,7 @@ impl Executor<'_, '_> {
         }
         let warnings = std::mem::take(&mut self.warnings);
         let has_rowless = !self.mapped.select(Which::Only(Side::Remote), 0, 1)?.is_empty();
-        let wants_listing = self.wants_listing;
+        let wants_listing = self.wants_listing || (self.unfinished && self.cycle.options.import);
         Ok(Outcome {
             warnings,
             wants_listing,

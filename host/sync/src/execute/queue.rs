@@ -35,7 +35,7 @@ impl Executor<'_, '_> {
     /// The links and the rows without a link that have been queued since the last call.
     pub(super) fn read_queue(&mut self, drained: &mut Drained) -> Result<(Tickets, Tickets)> {
         let (mut links, mut rows, mut keyless) = (Tickets::default(), Tickets::default(), 0);
-        loop {
+        while !self.skips_queue() {
             let entries = self.mapped.queued(drained.last, 10_000)?;
             let Some(last) = entries.last() else { break };
             drained.last = last.seq;

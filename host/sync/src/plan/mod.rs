@@ -9,6 +9,7 @@ mod journal;
 mod merge;
 mod step;
 mod undo;
+mod upsert;
 
 use esa_model::change::{Change, Expect, Fate, RowWrite};
 use esa_model::fingerprint::{Base, Print};
@@ -117,6 +118,9 @@ impl<'a> Draft<'a> {
         let item = self.item;
         if let Some(answer) = item.answer() {
             return self.settle(answer);
+        }
+        if self.release_for_upsert()? {
+            return Ok(());
         }
         match &item.remote {
             Remote::Doubtful => return Err(NeedsRead),

@@ -42,6 +42,8 @@ pub struct Rules {
     pub is_direct: bool,
     /// A one-way mapping overwrites all that differs, not only what its source changed.
     pub restore: bool,
+    /// It imports items that are known by their identifying values alone.
+    pub upserts: bool,
     /// Flagging is the pool's decision, not this mapping's.
     pub pooled: bool,
 }
