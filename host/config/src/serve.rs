@@ -69,7 +69,8 @@ pub(crate) fn validate(config: &Config) -> Result<(), SettingError> {
     if config.serve.lease.0 < SHORTEST_LEASE {
         return Err(SettingError::new(&["serve", "lease"], "a lease lasts a second at least"));
     }
-    for (name, system) in &config.systems {
+    for system in config.systems.values().chain(&config.process_systems()) {
+        let name = &system.name;
         if let Some(Err(why)) = system.cron.as_deref().map(str::parse::<Cron>) {
             let message = format!("this is not a cron pattern such as \"*/15 * * * *\": {why}");
             return Err(SettingError::new(&["systems", name, "cron"], message));

@@ -9,6 +9,7 @@ use tokio::sync::Semaphore;
 use crate::lock;
 use crate::metrics::Metrics;
 use crate::reload::Reloads;
+use crate::requests::RequestWorkers;
 use crate::scheduler::Board;
 use crate::setup::Setup;
 use crate::stores::{Lent, Stores};
@@ -24,6 +25,7 @@ pub struct Daemon {
     pub(crate) board: Board,
     pub(crate) metrics: Metrics,
     pub(crate) reloads: Reloads,
+    pub(crate) request_workers: RequestWorkers,
     quick: Arc<Semaphore>,
     slow: Arc<Semaphore>,
 }
@@ -37,6 +39,7 @@ impl Daemon {
         stores.lend()?;
         Ok(Daemon {
             reloads: Reloads::default(),
+            request_workers: RequestWorkers::default(),
             setup: Mutex::new(setup),
             stores,
             board: Board::default(),

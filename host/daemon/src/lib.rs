@@ -9,6 +9,7 @@ mod daemon;
 mod http;
 mod metrics;
 mod reload;
+mod requests;
 mod scheduler;
 mod setup;
 mod stores;
@@ -67,6 +68,7 @@ async fn until_stopped(
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
     };
     scheduler::start(&daemon)?;
+    requests::start(&daemon)?;
     let server = http::Server::start(listener, api::router(&daemon)?);
     announce();
     loop {
@@ -77,8 +79,14 @@ async fn until_stopped(
         }
     }
     tracing::info!("stopping");
+    let stop = move || {
+        daemon.request_workers.close();
+        let stopped = scheduler::stop(&daemon);
+        daemon.request_workers.wait(daemon.project().config.serve.shutdown_timeout.0 / 6);
+        stopped
+    };
     tokio::select! {
-        stopped = tokio::task::spawn_blocking(move || scheduler::stop(&daemon)) => stopped??,
+        stopped = tokio::task::spawn_blocking(stop) => stopped??,
         () = told_to_stop() => bail!("stopped at once; the next run settles what is open"),
     }
     let _ = tokio::time::timeout(LAST_ANSWERS, server.close()).await;

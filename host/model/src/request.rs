@@ -15,7 +15,7 @@ use crate::report::Counts;
 
 pub type RequestId = u64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum RequestStatus {
     /// It waits for a worker, or one is at it.
@@ -27,12 +27,15 @@ pub enum RequestStatus {
 }
 
 /// What is said of a request: the JSON of `esa request`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct Request {
+    #[schema(value_type = u64)]
     pub id: RequestId,
     pub process: String,
     pub status: RequestStatus,
+    #[schema(value_type = String, format = DateTime)]
     pub created: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub finished: Option<Timestamp>,
     pub items: u64,
     /// Items that have been dealt with, the failed ones among them.
@@ -47,7 +50,7 @@ pub struct Request {
 }
 
 /// A request in more detail.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct RequestReport {
     #[serde(flatten)]
     pub request: Request,
@@ -57,7 +60,7 @@ pub struct RequestReport {
     pub response: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct Delivered {
     pub name: String,
     pub status: RequestStatus,
@@ -66,7 +69,7 @@ pub struct Delivered {
     pub reply: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
 pub struct ItemFailure {
     pub item: u64,
     pub message: String,

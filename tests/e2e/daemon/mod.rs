@@ -4,6 +4,7 @@ mod access;
 mod fuzzing;
 mod lifecycle;
 mod operations;
+mod requests;
 mod triggers;
 
 use std::ops::Deref;

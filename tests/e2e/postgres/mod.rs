@@ -7,6 +7,8 @@ mod crm_example;
 mod daemon_fuzzing;
 #[path = "../daemon/operations.rs"]
 mod daemon_operations;
+#[path = "../daemon/requests.rs"]
+mod daemon_requests;
 #[path = "../daemon/triggers.rs"]
 mod daemon_triggers;
 #[path = "../deletions.rs"]

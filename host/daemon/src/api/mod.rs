@@ -3,6 +3,7 @@
 mod attention;
 mod health;
 mod references;
+mod requests;
 mod runs;
 mod systems;
 mod webhooks;
@@ -42,6 +43,7 @@ pub fn router(daemon: &Arc<Daemon>) -> Result<Router> {
         .merge(runs::routes())
         .merge(attention::routes())
         .merge(references::routes())
+        .merge(requests::routes())
         .merge(webhooks::routes());
     let all = Routes::with_openapi(Document::openapi()).merge(health::routes());
     let (router, document) = all.nest("/api/v1", versioned).split_for_parts();
