@@ -17,7 +17,7 @@ const TARGET_BYTES: usize = 1 << 20;
 /// Past this the rest of a query's rows are dropped, and asked for again.
 const MOST_BYTES: usize = 4 << 20;
 /// How many rows one query searches for changes, which bounds its time.
-const WINDOW: usize = 200_000;
+const WINDOW: usize = 50_000;
 
 pub fn list(
     database: &Rc<Database>,

@@ -90,6 +90,21 @@ fn pages_and_deletions_follow_any_key_in_any_collation() {
 }
 
 #[test]
+fn a_long_table_is_searched_in_stretches_and_nothing_falls_between_them() {
+    let sql = "CREATE TABLE long (a int, b int, n int, PRIMARY KEY (a, b));
+        INSERT INTO long SELECT n / 7, n % 7, n FROM generate_series(1, 50100) n";
+    let Some(scene) = Scene::new(sql, &["long"]) else { return };
+    assert_eq!(scene.project.sync(), "pulled.created=50100");
+    scene.remote(
+        "UPDATE long SET n = -n WHERE n IN (2, 50100) OR n BETWEEN 49990 AND 50019;
+         DELETE FROM long WHERE n IN (1, 10000, 50099)",
+    );
+    assert_eq!(scene.project.sync(), "pulled.updated=32 pulled.deleted=3");
+    let sql = "SELECT count(*), sum(n) FROM long";
+    assert_eq!(scene.project.rows(sql), scene.remote(sql));
+}
+
+#[test]
 fn a_listing_goes_on_after_its_connection_broke() {
     let sql = "CREATE TABLE big (id int PRIMARY KEY, body text);
         INSERT INTO big SELECT n, repeat('x', CASE WHEN n BETWEEN 300 AND 307 THEN 1000000 ELSE 3000 END)

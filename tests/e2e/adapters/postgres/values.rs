@@ -98,6 +98,15 @@ fn a_value_that_the_table_cannot_hold_fails_alone_and_only_if_it_is_mapped() {
 }
 
 #[test]
+fn a_text_column_takes_an_endless_date_as_it_is() {
+    let sql = "CREATE TABLE terms (id int PRIMARY KEY, ends date); INSERT INTO terms VALUES (1, 'infinity')";
+    let Some(scene) = Scene::new(sql, &["terms"]) else { return };
+    scene.project.edit("esa.toml", "direction", "types.ends = \"text\"\ndirection");
+    assert_eq!(scene.project.sync(), "pulled.created=1");
+    scene.both_have("SELECT ends FROM terms", &["infinity"]);
+}
+
+#[test]
 fn a_value_that_the_server_would_round_or_cut_is_refused() {
     let sql = "CREATE TABLE exact (id serial PRIMARY KEY, price numeric(6, 2), ratio real,
         at timestamptz(0), code char(4), prices numeric(6, 2)[], body text, small smallint)";
