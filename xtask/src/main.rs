@@ -13,7 +13,8 @@ use crate::tools::{cargo, run};
 const USAGE: &str = "cargo xtask demo       build esa, and show it at work on examples/contacts
 cargo xtask test       run every test
 cargo xtask simulate   [HISTORIES]   check many more random histories than the tests do
-cargo xtask bench      [--records N] [--runs N] [--peers sling,ingestr,dlt|none] [--only sqlite|postgres|daemon|requests]
+cargo xtask bench      [--records N] [--runs N] [--peers sling,ingestr,dlt,vdirsyncer|none] [--only sqlite|postgres|daemon|requests]
+                       [--only adapters|rest|github|ldap|carddav|postgres-adapter|xlsx|jsonl]
                        [--esa PROGRAM]   time this one, and build nothing
 cargo xtask soak       [--minutes 20] [--esa PROGRAM]   check that a busy daemon does not grow";
 

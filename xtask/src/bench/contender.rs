@@ -87,7 +87,21 @@ impl Peers {
         })
     }
 
-    fn install(&self, name: &str, pins: &[&str]) -> Result<PathBuf> {
+    /// Runs a tool in a folder, with no way to the web.
+    pub fn time(&self, tool: &str, mut command: Command, folder: &Path) -> Result<Cost> {
+        for (name, _) in
+            std::env::vars().filter(|(name, _)| name.to_lowercase().ends_with("_proxy"))
+        {
+            command.env_remove(name);
+        }
+        command
+            .envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, &self.proxy)))
+            .env("NO_PROXY", "127.0.0.1")
+            .env("DO_NOT_TRACK", "1");
+        timed(tool, &mut command, folder)
+    }
+
+    pub fn install(&self, name: &str, pins: &[&str]) -> Result<PathBuf> {
         let venv = self.folder.join(name);
         let stamp = venv.join("pins.txt");
         if fs::read_to_string(&stamp).ok() != Some(pins.join("\n")) {
@@ -122,16 +136,7 @@ impl Contender {
         server: Option<&str>,
         peers: &Peers,
     ) -> Result<Cost> {
-        let mut command = self.command(mode, folder, server)?;
-        for (name, _) in
-            std::env::vars().filter(|(name, _)| name.to_lowercase().ends_with("_proxy"))
-        {
-            command.env_remove(name);
-        }
-        command
-            .envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, &peers.proxy)))
-            .env("DO_NOT_TRACK", "1");
-        timed(self.name(), &mut command, folder)
+        peers.time(self.name(), self.command(mode, folder, server)?, folder)
     }
 
     fn command(&self, mode: Mode, folder: &Path, server: Option<&str>) -> Result<Command> {

@@ -1,5 +1,6 @@
 //! Times esa beside its peers, in one run and on the same files, and verifies every result.
 
+mod adapters;
 mod contender;
 mod daemon;
 mod own_tables;
@@ -53,13 +54,14 @@ const WORK: [Work; 5] = [
 const MEMORY_TARGET: f64 = 2.0;
 
 pub fn run(options: &[&str]) -> Result<()> {
-    let (mut records, mut runs, mut peers) = (1_000_000, 3, "sling,ingestr,dlt");
+    let (mut records, mut runs, mut peers) = (1_000_000, 3, "sling,ingestr,dlt,vdirsyncer");
     let (mut only, mut esa) = (None, None);
     for option in options.chunks(2) {
         match option {
             ["--only", database @ ("sqlite" | "postgres" | "daemon" | "requests")] => {
                 only = Some(*database)
             }
+            ["--only", name] if adapters::is_named(name) => only = Some(*name),
             ["--records", count] => records = count.parse().context("--records takes a number")?,
             ["--runs", count] => {
                 runs = count.parse::<usize>().context("--runs takes a number")?.max(1)
@@ -70,12 +72,16 @@ pub fn run(options: &[&str]) -> Result<()> {
         }
     }
     let esa = esa.map_or_else(tools::build_release, Ok)?;
+    if only.is_some_and(adapters::is_named) {
+        return adapters::run(&esa, only, records, runs, peers);
+    }
     if only == Some("daemon") {
         return daemon::run(&esa, runs);
     }
     let installed = Peers::new(tools::target()?.join("peers"))?;
     let mut contenders = vec![Contender::Esa(esa.clone())];
-    for name in peers.split(',').filter(|name| *name != "none" && only != Some("requests")) {
+    let reads_csv = |name| !["none", "vdirsyncer"].contains(&name);
+    for name in peers.split(',').filter(|name| reads_csv(*name) && only != Some("requests")) {
         contenders.push(installed.get(name)?);
     }
 
@@ -111,6 +117,8 @@ pub fn run(options: &[&str]) -> Result<()> {
     }
     if only.is_none() {
         daemon::run(&esa, runs)?;
+        // Last, as its records would count towards the memory of every program that is started later.
+        adapters::run(&esa, only, records, runs, peers)?;
     }
     Ok(())
 }

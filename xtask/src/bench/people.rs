@@ -39,30 +39,7 @@ impl People {
     }
 
     fn records(&self) -> impl Iterator<Item = [String; 11]> {
-        let mut random = fastrand::Rng::with_seed(7);
-        (1..=self.count).map(move |id| {
-            let changed = id.checked_rem(self.changed_every) == Some(0);
-            let (words, cents, visits, active) =
-                (random.usize(2..10), random.u32(..10_000_000), random.u32(..5000), random.bool());
-            let mut pick = |from: &[&'static str]| from[random.usize(..from.len())];
-            // One second apart, in months of 28 days; an edit is a year later.
-            let (day, second) = (id / 86_400 % 336, id % 86_400);
-            let date =
-                format!("{}-{:02}-{:02}", 2026 + u32::from(changed), day / 28 + 1, day % 28 + 1);
-            [
-                id.to_string(),
-                pick(&NAMES).to_owned(),
-                pick(&NAMES).to_owned(),
-                format!("user{id}@example.com"),
-                format!("{}, {} & Co", pick(&NAMES), pick(&NAMES)),
-                pick(&CITIES).to_owned(),
-                format!("{}.{:02}", cents / 100, cents % 100),
-                (visits + u32::from(changed)).to_string(),
-                active.to_string(),
-                (0..words).map(|_| pick(&WORDS)).collect::<Vec<_>>().join(" "),
-                format!("{date}T{:02}:{:02}:{:02}Z", second / 3600, second / 60 % 60, second % 60),
-            ]
-        })
+        records(self.count, self.changed_every)
     }
 
     /// Compares every value of the table `people` with the records. Unless `exact`, a decimal may have
@@ -110,4 +87,31 @@ impl People {
         ensure!(records.next().is_none(), "the table has too few rows");
         server.run("COMMIT").map(drop)
     }
+}
+
+/// Every so many records has a later edit; none if `changed_every` is zero.
+pub fn records(count: u64, changed_every: u64) -> impl Iterator<Item = [String; 11]> {
+    let mut random = fastrand::Rng::with_seed(7);
+    (1..=count).map(move |id| {
+        let changed = id.checked_rem(changed_every) == Some(0);
+        let (words, cents, visits, active) =
+            (random.usize(2..10), random.u32(..10_000_000), random.u32(..5000), random.bool());
+        let mut pick = |from: &[&'static str]| from[random.usize(..from.len())];
+        // One second apart, in months of 28 days; an edit is a year later.
+        let (day, second) = (id / 86_400 % 336, id % 86_400);
+        let date = format!("{}-{:02}-{:02}", 2026 + u32::from(changed), day / 28 + 1, day % 28 + 1);
+        [
+            id.to_string(),
+            pick(&NAMES).to_owned(),
+            pick(&NAMES).to_owned(),
+            format!("user{id}@example.com"),
+            format!("{}, {} & Co", pick(&NAMES), pick(&NAMES)),
+            pick(&CITIES).to_owned(),
+            format!("{}.{:02}", cents / 100, cents % 100),
+            (visits + u32::from(changed)).to_string(),
+            active.to_string(),
+            (0..words).map(|_| pick(&WORDS)).collect::<Vec<_>>().join(" "),
+            format!("{date}T{:02}:{:02}:{:02}Z", second / 3600, second / 60 % 60, second % 60),
+        ]
+    })
 }
