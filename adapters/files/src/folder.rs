@@ -55,6 +55,8 @@ pub struct File {
     pub structure: String,
     /// The key columns' names, folded.
     pub key: Vec<String>,
+    /// The same as they were given.
+    pub given_key: Vec<String>,
     /// What its rows are counted in.
     pub unit: &'static str,
 }
@@ -68,16 +70,16 @@ impl Display for File {
 
 impl File {
     pub fn new(name: String, structure: String, unit: &'static str) -> File {
-        File { name, sheet: None, structure, key: Vec::new(), unit }
+        File { name, sheet: None, structure, key: Vec::new(), given_key: Vec::new(), unit }
     }
 
     pub fn find<F: Format>(structure: &str) -> Outcome<File> {
         let mut files = F::files()?.into_iter().filter(|file| file.structure == structure);
         match (files.next(), files.next()) {
-            (Some(file), None) => Ok(File {
-                key: Parameters::<F::Options>::read()?.of(structure).key.clone(),
-                ..file
-            }),
+            (Some(file), None) => {
+                let settings = Parameters::<F::Options>::read()?.of(structure).clone();
+                Ok(File { key: settings.key, given_key: settings.given_key, ..file })
+            }
             (Some(one), Some(other)) => Err(Trouble::invalid(format!(
                 "{one} and {other} are both the structure {structure:?}. Rename one of them"
             ))),

@@ -168,6 +168,11 @@ pub trait Storage<F: Format>: Sized {
     /// The hash of the file that was read, once all its rows are passed.
     fn hash(&self, source: &Source) -> Option<u128>;
 
+    /// The line of a row that spells this ID and was not shown, as it seemed to be no record.
+    fn skipped(&self, _id: &str) -> Option<u64> {
+        None
+    }
+
     /// How much is done, and of how much.
     fn progress(&self, source: &Source) -> (u64, u64);
 

@@ -70,6 +70,10 @@ impl<F: Format> Editor for KeyWriter<F> {
         segments.filter(|(_, segment)| segment.has_keyless).map(|(at, _)| at).collect()
     }
 
+    fn only_gives_keys(&self) -> bool {
+        true
+    }
+
     fn edit(&mut self, _line: u64, is_keyless: bool) -> Outcome<Edit<'_>> {
         if !is_keyless {
             return Ok(Edit::Keep);

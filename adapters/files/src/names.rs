@@ -42,17 +42,25 @@ pub struct Columns {
 impl Columns {
     /// Finds the key among names that all differ. `advice` ends the message if it is not there.
     pub fn new(file: &File, names: Vec<String>, advice: &str) -> Outcome<Columns> {
-        let find = |key: &String| {
-            names.iter().position(|name| fold(name) == *key).ok_or_else(|| {
-                file.invalid(format!(
+        let find = |(key, given): (&String, &String)| {
+            let mut alike = (0..names.len()).filter(|&at| fold(&names[at]) == *key);
+            match (names.iter().position(|name| name == given), alike.next(), alike.next()) {
+                (Some(at), ..) | (None, Some(at), None) => Ok(at),
+                (None, Some(one), Some(other)) => Err(file.invalid(format!(
+                    "has both {:?} and {:?}, and either could be its key. Set {} to one of them",
+                    names[one],
+                    names[other],
+                    file.setting("key"),
+                ))),
+                (None, None, _) => Err(file.invalid(format!(
                     "has no column {key:?} for its key. Its columns are {}. Set {} to the one that \
                      tells the rows apart, or add the column{advice}",
                     list(&names),
                     file.setting("key"),
-                ))
-            })
+                ))),
+            }
         };
-        let key = file.key.iter().map(find).collect::<Outcome<_>>()?;
+        let key = file.key.iter().zip(&file.given_key).map(find).collect::<Outcome<_>>()?;
         let named = names.iter().cloned().zip(0..).filter(|(name, _)| !name.is_empty());
         Ok(Columns { key, positions: named.collect(), names })
     }

@@ -128,7 +128,9 @@ fn decide(
     let [from, to] = [change.from, change.to].map(|id| search.wanted.position(id?));
     let (line, existing) = match from.map(|from| search.holders[from]) {
         None => (0, None),
-        Some(Holder::Nothing) => return Err(Refusal::missing(survey)),
+        Some(Holder::Nothing) => {
+            return Err(Refusal::missing(survey, change.from.unwrap_or_default()));
+        }
         Some(Holder::Refused(refusal)) => return Err(refusal),
         Some(Holder::Row { line, about }) => (line, Some(about)),
     };

@@ -32,6 +32,11 @@ pub trait Editor {
         0
     }
 
+    /// Whether all that it does is to fill in the last column of the key.
+    fn only_gives_keys(&self) -> bool {
+        false
+    }
+
     /// Sees each row of those segments, in the file's order.
     fn edit(&mut self, line: u64, is_keyless: bool) -> Outcome<Edit<'_>>;
 

@@ -141,7 +141,7 @@ pub fn read<F: Format>(
             _ if position < at => answers[position].clone(),
             (Holder::Refused(refusal), _) => Err(refuse(refusal, id)),
             (_, Some((record, _))) => record,
-            (_, None) => Err(refuse(Refusal::missing(survey), id)),
+            (_, None) => Err(refuse(Refusal::missing(survey, id), id)),
         });
     }
     Ok(answers)

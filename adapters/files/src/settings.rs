@@ -46,6 +46,8 @@ enum Names {
 pub(crate) struct Settings<O> {
     /// The key columns' names, folded. There is at least one.
     pub key: Vec<String>,
+    /// The same as they were given.
+    pub given_key: Vec<String>,
     pub options: O,
 }
 
@@ -62,7 +64,8 @@ impl<O: Options> Parameters<O> {
         for Parameter { name, .. } in O::describe() {
             given.extend(params::optional::<Json>(&name)?.map(|value| (name, value)));
         }
-        let defaults = Settings { key: vec![DEFAULT_KEY.into()], options: O::default() };
+        let key = vec![DEFAULT_KEY.to_owned()];
+        let defaults = Settings { given_key: key.clone(), key, options: O::default() };
         let folder = defaults.with(given, "params")?;
         let files: BTreeMap<String, _> = params::optional("files")?.unwrap_or_default();
         let check = |(name, given)| {
@@ -81,20 +84,21 @@ impl<O: Options> Settings<O> {
     fn with(self, mut given: Map<String, Json>, path: &str) -> Result<Self> {
         let misshapen = |error| Error::configuration(format_args!("`{path}`: {error}"));
         let wrong = |fault| Error::configuration(format_args!("{path}.{fault}"));
-        let key = match given.remove("key") {
-            Some(names) => key(serde_json::from_value(names).map_err(misshapen)?).map_err(wrong)?,
-            None => self.key,
+        let given_key = match given.remove("key").map(serde_json::from_value) {
+            Some(names) => match names.map_err(misshapen)? {
+                Names::One(name) => vec![name],
+                Names::Several(names) => names,
+            },
+            None => self.given_key,
         };
+        let key = key(&given_key).map_err(wrong)?;
         let given = serde_json::from_value(given.into()).map_err(misshapen)?;
-        Ok(Settings { key, options: self.options.with(given).map_err(wrong)? })
+        Ok(Settings { key, given_key, options: self.options.with(given).map_err(wrong)? })
     }
 }
 
-fn key(names: Names) -> Result<Vec<String>, String> {
-    let key: Vec<String> = match names {
-        Names::One(name) => vec![fold(&name)],
-        Names::Several(names) => names.iter().map(|name| fold(name)).collect(),
-    };
+fn key(names: &[String]) -> Result<Vec<String>, String> {
+    let key: Vec<String> = names.iter().map(|name| fold(name)).collect();
     if key.is_empty() || key.iter().any(String::is_empty) {
         return Err("key is empty; name the column that tells the rows apart".into());
     }

@@ -2,7 +2,7 @@
 
 use esa_sdk::{Error, Record};
 
-use crate::{Columns, File, Format, MAX_ROW, Reason, Survey};
+use crate::{Columns, File, Format, MAX_ROW, Reason, Storage, Survey};
 
 /// The row's version after a write.
 pub type Verdict = Result<u64, Refusal>;
@@ -23,6 +23,10 @@ pub enum Refusal {
     PerhapsDamaged {
         line: u64,
     },
+    /// The row that spells the ID was taken for no record.
+    Skipped {
+        line: u64,
+    },
     TooLong,
     /// The format protects the row, or the cell in this column of the write.
     Guarded {
@@ -38,7 +42,10 @@ impl Refusal {
     }
 
     /// Why no row was found for an ID. The host takes "not found" for a deletion, so it must be sure.
-    pub fn missing(survey: &Survey<impl Format>) -> Refusal {
+    pub fn missing(survey: &Survey<impl Format>, id: &str) -> Refusal {
+        if let Some(line) = survey.storage.skipped(id) {
+            return Refusal::Skipped { line };
+        }
         survey.found.damaged.map_or(Refusal::NotFound, |line| Refusal::PerhapsDamaged { line })
     }
 
@@ -57,6 +64,10 @@ impl Refusal {
             Refusal::PerhapsDamaged { line } => format!(
                 "has no row with the key {id:?}, unless it is {unit} {line}, which cannot be read. \
                  Mend that {unit}"
+            ),
+            Refusal::Skipped { line } => format!(
+                "{unit} {line} has the key {id:?}, but looks like a total or a heading. If it is \
+                 a record, replace its sum by the value, or unmerge its cells"
             ),
             Refusal::TooLong => {
                 format!("cannot take these values: the limit for a row is {} MiB", MAX_ROW >> 20)

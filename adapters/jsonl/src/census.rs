@@ -1,13 +1,13 @@
 //! Finds a file's fields and their types from all its lines, once in a cycle and only if it changed.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use esa_adapter_files::lines::Lines;
 use esa_adapter_files::{Budget, Digest, Outcome, Source, Storage, Trouble};
 use esa_sdk::json::Discovery;
-use esa_sdk::{Context, Error, helper};
+use esa_sdk::{Context, Error, Kind, helper};
 use serde::{Deserialize, Serialize};
 
 use crate::block::Block;
@@ -109,15 +109,24 @@ impl Census {
         true
     }
 
-    /// Types only widen, and a field outlasts the last line that has it. One that goes as another
-    /// comes may have been renamed, so that one does go, and the host stops to ask.
+    /// A field and its type outlast the last line that has them. A field that goes as another comes
+    /// may have been renamed, so that one does go, and the host stops to ask.
     fn join(&mut self, mut earlier: Discovery) {
         if self.fields.fields().any(|(name, _)| !earlier.has(name)) {
             earlier.retain(|name| self.fields.has(name));
         }
         self.flaw.take_if(|_| self.fields.fields().next().is_some());
-        earlier.merge(&self.fields);
-        earlier.settle();
-        self.fields = earlier;
+        // Text lasts only while the values call for it, or one stray line would have numbers pushed
+        // as strings for good. The other types push each value as what it is.
+        let mut both = earlier.clone();
+        both.merge(&self.fields);
+        let texts: HashSet<_> =
+            both.fields().filter_map(|(name, kind)| (kind == Kind::Text).then_some(name)).collect();
+        let typed = self.fields.fields().filter(|(_, kind)| *kind != Kind::Text);
+        let mended: HashSet<_> =
+            typed.map(|(name, _)| name).filter(|name| texts.contains(name)).collect();
+        earlier.retain(|name| !mended.contains(name));
+        self.fields.merge(&earlier);
+        self.fields.settle();
     }
 }

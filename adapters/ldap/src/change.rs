@@ -67,6 +67,12 @@ impl<'s> Change<'s> {
         Ok(changes)
     }
 
+    /// The change that takes this one back.
+    pub fn reversed(&self) -> Self {
+        let (before, after) = (self.after.clone(), self.before.clone());
+        Change { attribute: self.attribute, description: self.description.clone(), before, after }
+    }
+
     /// A relation is written as a difference, since a group may be too large to send whole.
     pub fn modifications(&self) -> Vec<(Modification, &str, Octets)> {
         let Change { attribute, description, before, after } = self;

@@ -5,6 +5,7 @@ mod directory;
 mod listing;
 mod preset;
 mod protocol;
+mod references;
 mod scan;
 mod schema;
 mod server;

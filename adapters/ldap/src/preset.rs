@@ -41,8 +41,10 @@ pub fn all(is_active_directory: bool) -> &'static [Preset] {
     if is_active_directory { &ACTIVE_DIRECTORY } else { &STANDARD }
 }
 
+pub const MEMBERSHIPS: [&str; 2] = ["member", "uniqueMember"];
+
 pub fn is_membership(attribute: &str) -> bool {
-    ["member", "uniqueMember"].contains(&attribute)
+    MEMBERSHIPS.contains(&attribute)
 }
 
 /// The attributes among these that lead to people, each with its target.

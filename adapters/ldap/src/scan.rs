@@ -19,6 +19,8 @@ struct Range(Option<String>, Option<String>);
 
 pub struct Scan {
     subject: Rc<Subject>,
+    /// The subject's, unless it is changed before the first page.
+    pub base: String,
     filter: Filter,
     selection: Vec<String>,
     /// Zero for a server that refuses to page.
@@ -42,7 +44,8 @@ impl Scan {
     ) -> Self {
         let (page_size, ranges) = (directory.server.settings.page_size, vec![Range::default()]);
         let (cookie, sample, seen, gap) = Default::default();
-        Scan { subject, filter, selection, page_size, ranges, cookie, sample, seen, gap }
+        let base = subject.base.clone();
+        Scan { subject, base, filter, selection, page_size, ranges, cookie, sample, seen, gap }
     }
 
     /// The new entries of one more reply, or none at the end. It can be called again after an error.
@@ -92,7 +95,7 @@ impl Scan {
         let from = from.iter().map(|from| Filter::at_least(id, from));
         let to = to.iter().map(|to| Filter::at_least(id, to).negated());
         let filter = Filter::all([self.filter.clone()].into_iter().chain(from).chain(to));
-        let request = Request::search(&self.subject.base, Reach::Subtree, filter, &self.selection);
+        let request = Request::search(&self.base, Reach::Subtree, filter, &self.selection);
         if self.page_size > 0 { request.paged(self.page_size, cookie) } else { request }
     }
 

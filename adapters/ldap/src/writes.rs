@@ -1,13 +1,11 @@
 //! Adds, modifies, renames and deletes entries.
 
-use esa_sdk::helper::{self, Level};
 use esa_sdk::{Error, Record, Result, Revision, Value, Values};
 
 use crate::change::{Change, same};
 use crate::directory::Directory;
-use crate::protocol::{Entry, Filter, Modification, Request, code, dn};
-use crate::scan::Scan;
-use crate::subject::{Form, Subject};
+use crate::protocol::{Entry, Filter, Request, code, dn};
+use crate::subject::Subject;
 
 /// Once something is written, no other error may promise that nothing was.
 fn in_doubt(error: Error) -> Error {
@@ -60,18 +58,44 @@ impl Directory {
         let mut entry = self.find(subject, id)?;
         self.server.revision_of(&entry).ensure_is(last_seen)?;
         let changes = Change::all(self, subject, &entry, values)?;
-        match new_name(&entry, &changes)? {
-            None => self.modify(&entry, &changes)?,
-            Some(rdn) => {
-                let rename = Request::rename(&entry.dn, &dn::spell(&rdn));
-                self.change(rename.only_if(self.server.unchanged(&entry)), "rename", &entry.dn)?;
-                let moved = dn::join(&rdn, dn::split(&entry.dn).1);
-                let old = std::mem::replace(&mut entry.dn, moved);
-                self.after_rename(subject, id, &old, &entry.dn, changes).map_err(in_doubt)?;
-            }
+        let undo = changes.iter().map(Change::reversed).collect();
+        self.apply(subject, id, &mut entry, changes)?;
+        let having_id = self.server.having_id(id);
+        let listed = subject.filter.and(having_id.clone());
+        if let Some(record) = self.read_back(subject, &entry.dn, listed)? {
+            return Ok(record);
         }
-        let stored = self.read_back(subject, &entry.dn, self.server.having_id(id))?;
-        stored.ok_or_else(|| in_doubt(Error::NotFound))
+        // The next listing would lack it, and its row would count as deleted.
+        let written = self.at(&entry.dn, having_id, &self.selection([]));
+        let mut entry = written.and_then(|it| it.ok_or(Error::NotFound)).map_err(in_doubt)?;
+        self.apply(subject, id, &mut entry, undo).map_err(in_doubt)?;
+        let (dn, name) = (&entry.dn, &subject.name);
+        Err(Error::record(format!(
+            "`{dn}` would not pass the filter of `{name}` with these values"
+        )))
+    }
+
+    /// Modifies an entry, or renames it and sets its `dn`.
+    fn apply(
+        &mut self,
+        subject: &Subject,
+        id: &str,
+        entry: &mut Entry,
+        changes: Vec<Change>,
+    ) -> Result<()> {
+        let Some(rdn) = new_name(entry, &changes)? else { return self.modify(entry, &changes) };
+        let moved = dn::join(&rdn, dn::split(&entry.dn).1);
+        let groups = self.announce(&entry.dn, &moved)?;
+        let rename = Request::rename(&entry.dn, &dn::spell(&rdn));
+        let rename = rename.only_if(self.server.unchanged(entry));
+        if let Err(error) = self.change(rename, "rename", &entry.dn) {
+            if !matches!(error, Error::OutcomeUnknown(_)) {
+                self.replace(&groups, &moved, None)?;
+            }
+            return Err(error);
+        }
+        let old = std::mem::replace(&mut entry.dn, moved);
+        self.after_rename(subject, id, &old, &entry.dn, changes).map_err(in_doubt)
     }
 
     pub fn delete(&mut self, subject: &Subject, id: &str, last_seen: &Revision) -> Result<()> {
@@ -79,7 +103,8 @@ impl Directory {
         self.server.revision_of(&entry).ensure_is(last_seen)?;
         self.forget_names();
         let delete = Request::delete(&entry.dn).only_if(self.server.unchanged(&entry));
-        self.change(delete, "delete", &entry.dn)
+        self.change(delete, "delete", &entry.dn)?;
+        self.repoint(&entry.dn, None).map_err(in_doubt)
     }
 
     fn change(&mut self, request: Request, verb: &str, dn: &str) -> Result<()> {
@@ -131,38 +156,7 @@ impl Directory {
             true => self.modify(&entry, &changes),
             false => Err(Error::OptimisticLockFailure),
         };
-        self.repoint(subject, old, &entry.dn).and(modified)
-    }
-
-    /// Lets the relations that led to an entry follow it. Not every server does that by itself, and a
-    /// person would drop out of their groups.
-    fn repoint(&mut self, subject: &Subject, old: &str, new: &str) -> Result<()> {
-        for source in self.subjects.clone() {
-            for attribute in &source.attributes {
-                if !matches!(&attribute.form, Form::Relation { target, .. } if *target == subject.name)
-                {
-                    continue;
-                }
-                let name = attribute.name();
-                let filter = source.filter.and(Filter::equal(name, old));
-                let mut scan = Scan::new(self, source.clone(), filter, self.selection([]));
-                let mut holders = Vec::new();
-                while let Some(entries) = scan.next(self)? {
-                    holders.extend(entries);
-                }
-                let swap = [(Modification::Delete, old), (Modification::Add, new)];
-                let swap = swap.map(|(modification, dn)| (modification, name, vec![dn.into()]));
-                for Entry { dn, .. } in holders {
-                    const NO_SUCH_VALUE: u32 = 16;
-                    let reply = self.client.write(Request::modify(&dn, &swap))?;
-                    if ![code::SUCCESS, NO_SUCH_VALUE].contains(&reply.code) {
-                        let warning = format!("`{name}` of `{dn}` still names `{old}`: {reply}");
-                        helper::log(Level::Warn, warning);
-                    }
-                }
-            }
-        }
-        Ok(())
+        self.repoint(old, Some(&entry.dn)).and(modified)
     }
 }
 

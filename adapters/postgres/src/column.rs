@@ -24,8 +24,11 @@ pub struct Column {
     pub generated: bool,
     /// As SQL.
     pub default: Option<String>,
-    /// The one that its default draws from, as SQL.
+    pub identity: bool,
+    /// The one whose next number is its whole default, as SQL.
     pub sequence: Option<String>,
+    /// The role may move that sequence.
+    pub may_advance: bool,
     /// The role may evaluate the default by itself.
     pub may_draw: bool,
     /// A trigger could fill it in.

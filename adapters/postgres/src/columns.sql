@@ -18,7 +18,9 @@ SELECT json_build_object(
     'name', a.attname,
     'type', json_build_object(
         'name', CASE WHEN t.typtype = 'e' THEN 'enum' WHEN t.typnamespace = 'pg_catalog'::regnamespace THEN t.typname ELSE '' END,
-        'modifier', l.modifier,
+        -- The server's locale decides how `money` is spelled, and how many decimals it keeps.
+        'modifier', CASE t.oid WHEN 'money'::regtype THEN scale(0::money::numeric) ELSE l.modifier END,
+        'point', coalesce(substring(1.5::money::text FROM '1([^0-9]+)5'), '.'),
         'is_array', l.is_array),
     'declared', format_type(a.atttypid, a.atttypmod),
     'base', format_type(CASE WHEN l.is_array THEN t.typarray ELSE t.oid END, -1),
@@ -34,7 +36,10 @@ SELECT json_build_object(
     'not_null', a.attnotnull,
     'generated', a.attgenerated <> '',
     'default', CASE WHEN a.attidentity <> '' THEN format('nextval(%L)', s.oid::regclass) ELSE x.default_sql END,
-    'sequence', s.oid::regclass::text,
+    'identity', a.attidentity <> '',
+    'sequence', CASE WHEN a.attidentity <> '' OR x.default_sql ~ '^nextval[(]''([^'']|'''')*''::regclass[)]$'
+        THEN s.oid::regclass::text END,
+    'may_advance', coalesce(has_sequence_privilege(s.oid, 'SELECT') AND has_sequence_privilege(s.oid, 'UPDATE'), false),
     'may_draw', coalesce(has_sequence_privilege(s.oid, 'USAGE, UPDATE'), true),
     -- The bits say: for each row, before, insert.
     'triggered', EXISTS (SELECT FROM pg_trigger g WHERE g.tgrelid = a.attrelid AND g.tgtype & 7 = 7 AND g.tgenabled <> 'D'),

@@ -29,7 +29,12 @@ fn check(text: &str, ty: &Type) -> Result<(), String> {
         Type::Numeric(Some(scale)) if decimals(text) > i64::from(*scale) => {
             format!("{text} would be rounded to {scale} decimal places")
         }
-        Type::Time { digits } | Type::Timestamp { digits, .. } if second_digits(text) > *digits => {
+        Type::Money { point, digits } if digits_after(point, text) > *digits => {
+            format!("{text} would be rounded to {digits} decimal places")
+        }
+        Type::Time { digits } | Type::Timestamp { digits, .. }
+            if digits_after(".", text) > *digits =>
+        {
             format!("{text} would be rounded to {digits} digits after the second")
         }
         Type::Timestamp { zoned, .. } if has_zone(text).is_some_and(|has| has != *zoned) => {
@@ -82,10 +87,11 @@ fn decimals(number: &str) -> i64 {
     place.saturating_sub(exponent.parse().unwrap_or(0))
 }
 
-fn second_digits(time: &str) -> usize {
-    let fraction = time.split('.').nth(1).unwrap_or_default();
-    let digits = fraction.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default();
-    digits.trim_end_matches('0').len()
+/// The length of the longest fraction in a text, without the zeros at its end.
+fn digits_after(point: &str, text: &str) -> usize {
+    let fractions = text.split(point).skip(1);
+    let digits = fractions.filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
+    digits.map(|digits| digits.trim_end_matches('0').len()).max().unwrap_or(0)
 }
 
 /// None for `infinity`, and whatever else has no time of day.

@@ -82,7 +82,13 @@ impl Drawn {
 fn as_stored(database: &Database, column: &Column, text: String) -> Result<String> {
     if !matches!(
         column.ty,
-        Type::Real | Type::Double | Type::Numeric(_) | Type::Json | Type::Array(_) | Type::Other
+        Type::Real
+            | Type::Double
+            | Type::Numeric(_)
+            | Type::Money { .. }
+            | Type::Json
+            | Type::Array(_)
+            | Type::Other
     ) {
         return Ok(text);
     }

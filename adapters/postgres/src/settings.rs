@@ -36,7 +36,7 @@ pub fn parameters() -> Vec<Parameter> {
         text("schemas", "Schemas", "Offer the tables of these schemas only.").repeated(),
         Parameter::new("send_serials", ParameterKind::Boolean)
             .label("Send serial numbers")
-            .hint("Write your own numbers to serial and identity columns, and move their sequences past them.")
+            .hint("Write your own numbers to serial keys and identity columns, and move their sequences past them.")
             .default(false),
     ]
 }

@@ -99,7 +99,10 @@ fn parts(table: &Table, id: &str) -> Result<Vec<String>> {
 
 impl Planned {
     fn note_serials(&mut self, table: &Table, given: &Assignments) {
-        let serials = given.iter().filter(|(place, _)| table.columns[**place].sequence.is_some());
+        let serials = given.iter().filter(|(place, _)| {
+            let column = &table.columns[**place];
+            column.sequence.is_some() && (column.may_advance || table.send_serials)
+        });
         let numbers =
             serials.filter_map(|(place, text)| Some((*place, text.as_ref()?.parse().ok()?)));
         self.serials.extend(numbers);

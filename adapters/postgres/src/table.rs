@@ -39,13 +39,15 @@ impl Table {
 
     /// Whether a write may set it. A number that did not come from the column's sequence could make
     /// one of the application's own inserts fail later.
-    fn is_ours(&self, column: &Column) -> bool {
-        !column.generated && (column.sequence.is_none() || self.send_serials)
+    fn is_ours(&self, column: &Column, is_key: bool) -> bool {
+        let is_numbered = column.identity || is_key && column.sequence.is_some();
+        !column.generated && (!is_numbered || self.send_serials)
     }
 
     pub fn fields(&self) -> Vec<Field> {
         let field = |(place, column): (usize, &Column)| {
-            let (is_key, is_ours) = (self.key.contains(&place), self.is_ours(column));
+            let is_key = self.key.contains(&place);
+            let is_ours = self.is_ours(column, is_key);
             // Either the field or the relation will do.
             let is_related = self.references.iter().any(|one| one.columns.contains(&place));
             Field {

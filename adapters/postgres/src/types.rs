@@ -17,6 +17,11 @@ pub enum Type {
     Double,
     /// With its scale, if that is fixed.
     Numeric(Option<i32>),
+    /// It crosses as the text that the server prints, and so does an array of it.
+    Money {
+        point: String,
+        digits: usize,
+    },
     Text {
         longest: Option<u32>,
     },
@@ -47,11 +52,12 @@ pub enum Type {
 struct Described {
     name: String,
     modifier: i32,
+    point: String,
     is_array: bool,
 }
 
 impl From<Described> for Type {
-    fn from(Described { name, modifier, is_array }: Described) -> Self {
+    fn from(Described { name, modifier, point, is_array }: Described) -> Self {
         // For lengths and numbers the modifier is offset by 4.
         let longest = u32::try_from(modifier - 4).ok();
         let digits = usize::try_from(modifier).unwrap_or(MICROSECONDS);
@@ -63,6 +69,7 @@ impl From<Described> for Type {
             "float4" => Type::Real,
             "float8" => Type::Double,
             "numeric" => Type::Numeric(scale),
+            "money" => return Type::Money { point, digits },
             "text" | "varchar" => Type::Text { longest },
             "bpchar" => Type::Padded { longest },
             "enum" => Type::Enum,
@@ -90,7 +97,11 @@ impl Type {
             Type::Integer => Kind::Integer,
             Type::Real | Type::Double => Kind::Float,
             Type::Numeric(_) => Kind::Decimal,
-            Type::Text { .. } | Type::Padded { .. } | Type::Enum | Type::Other => Kind::Text,
+            Type::Text { .. }
+            | Type::Padded { .. }
+            | Type::Enum
+            | Type::Money { .. }
+            | Type::Other => Kind::Text,
             Type::Bytes => Kind::Bytes,
             Type::Date => Kind::Date,
             Type::Time { .. } => Kind::Time,

@@ -18,6 +18,8 @@ pub struct Book {
     pub workbook: Workbook,
     pub styles: Styles,
     pub strings: SharedStrings,
+    /// The key's columns in the sheet that is read, once its header is known.
+    pub key: Vec<usize>,
 }
 
 pub enum Content<'a> {
@@ -43,7 +45,16 @@ impl Book {
             Some(part) => Strings::open(package.part(part)?, source)?,
             None => SharedStrings::default(),
         };
-        Ok(Book { package, workbook, styles, strings })
+        Ok(Book { package, workbook, styles, strings, key: Vec::new() })
+    }
+
+    /// What a look means in a column. A key stays the same when its column is given decimals.
+    #[inline]
+    pub fn look_in<'a>(&self, column: usize, look: &'a Look) -> &'a Look {
+        match look {
+            Look::Decimals(_) if self.key.contains(&column) => &Look::Plain,
+            _ => look,
+        }
     }
 
     #[inline]
@@ -54,7 +65,7 @@ impl Book {
         if cell.is_computed && self.workbook.has_placeholders && stored == "0" {
             return Content::Unknown;
         }
-        let look = self.styles.look(cell.style);
+        let look = self.look_in(cell.column, self.styles.look(cell.style));
         let content = match (cell.kind, stored.trim_ascii()) {
             (Type::Text, _) => Some(Content::Text(stored.into())),
             (Type::Shared, index) => index.parse().ok().map(Content::Shared),

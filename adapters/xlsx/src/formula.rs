@@ -140,3 +140,11 @@ pub fn is_total(formula: &str, row: u32, column: usize) -> bool {
                     && &formula[span.end..] == ")"
         )
 }
+
+/// Whether a formula reads cells above it, in its own column and no other.
+pub fn reads_above(formula: &str, row: u32, column: usize) -> bool {
+    mentions(formula).iter().any(|mention| {
+        matches!(mention, Mention::Cells { sheet: None, area, .. }
+            if area.columns() == (column..=column) && area.bottom() < row)
+    })
+}

@@ -12,6 +12,7 @@ use crate::book::Book;
 use crate::fault::{Fault, Parsed};
 use crate::grid::{Cell, Parser, Type};
 use crate::pieces::Pieces;
+use crate::totals::{self, Lead};
 use crate::{formula, xml};
 
 /// How many rows that are not empty are looked at, for the header and then for the habits.
@@ -48,6 +49,8 @@ pub struct Habit {
     pub numbers: usize,
     /// Every row has a formula here.
     pub is_computed: bool,
+    /// Its records build on the cells above them, as a balance does.
+    pub is_running: bool,
 }
 
 /// Shows the rows that hold a value, for as long as `see` answers true.
@@ -100,14 +103,6 @@ pub fn find(file: &File, settings: &Settings, book: &Book, part: &str) -> Parsed
     Ok((row, Columns::of_header(file, names.iter(), row.into(), &advice)?))
 }
 
-/// Whether a row sums up those above it, and so is no record.
-pub fn is_total(row: u32, cells: &[Cell]) -> bool {
-    let sums = |cell: &Cell| {
-        cell.formula.as_ref().is_some_and(|one| formula::is_total(&one.text, row, cell.column))
-    };
-    cells.iter().any(sums)
-}
-
 /// `is_below` tells the rows that may be records.
 pub fn habits(
     book: &Book,
@@ -126,13 +121,24 @@ pub fn habits(
         }
     })?;
     let (mut rows, mut formulas) = (0, vec![0; width]);
+    let (mut keyed, mut running, mut reads_above) = (0, vec![0; width], vec![false; width]);
     sample(pieces, |row, cells| {
-        if !is_below(row) || is_total(row, cells) {
+        if !is_below(row) || totals::is_total(book, &habits, row, cells)? {
             return Ok(true);
         }
+        let has_key = totals::lead(book, &habits, row, cells)? != Lead::NoKey;
+        keyed += usize::from(has_key);
         for cell in cells.iter().take_while(|cell| cell.column < width) {
             let habit = &mut habits[cell.column];
             formulas[cell.column] += usize::from(cell.is_computed);
+            if let Some(formula) = &cell.formula {
+                // One without a text is shared with the one above.
+                if !formula.text.is_empty() {
+                    reads_above[cell.column] =
+                        formula::reads_above(&formula.text, row, cell.column);
+                }
+                running[cell.column] += usize::from(has_key && reads_above[cell.column]);
+            }
             match cell.kind {
                 _ if cell.value.is_none() => continue,
                 Type::Shared | Type::Text => habit.texts += 1,
@@ -148,8 +154,10 @@ pub fn habits(
         rows += 1;
         Ok(rows < SAMPLE)
     })?;
-    for (habit, formulas) in habits.iter_mut().zip(formulas) {
+    for ((habit, formulas), running) in habits.iter_mut().zip(formulas).zip(running) {
         habit.is_computed = rows > 0 && formulas == rows;
+        // The first record has nothing above it, so it takes two to tell.
+        habit.is_running = if keyed < 2 { habit.is_computed } else { 2 * running >= keyed };
     }
     Ok(habits)
 }

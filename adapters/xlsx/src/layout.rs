@@ -35,10 +35,11 @@ pub struct Layout {
 
 impl Layout {
     fn read(source: &Source, settings: &Settings) -> Parsed<Layout> {
-        let (file, book) = (&source.file, Book::open(source)?);
+        let (file, mut book) = (&source.file, Book::open(source)?);
         let sheet = book.workbook.sheets.iter().find(|one| Some(&one.name) == file.sheet.as_ref());
         let part = sheet.ok_or(esa_adapter_files::Trouble::Changed)?.part.clone();
         let (header_row, columns) = header::find(file, settings, &book, &part)?;
+        book.key.clone_from(&columns.key);
         let mut totals = Vec::new();
         for table in book.package.links(&part)?.iter().filter(|link| link.kind == "table") {
             xml::walk(&book.package.text(&table.part)?, |element| {

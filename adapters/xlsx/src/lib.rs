@@ -22,6 +22,7 @@ mod strings;
 mod styles;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod workbook;
 mod write;
 mod xml;

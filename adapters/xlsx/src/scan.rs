@@ -1,11 +1,13 @@
 //! Goes through a sheet's rows once. A packed sheet cannot be entered midway, so a survey keeps its
 //! values.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
 use std::mem::take;
 use std::ops::Range;
 
 use esa_adapter_files::{
-    Budget, Digest, Editor, Format, Outcome, RowKind, Source, Storage, Survey, Trouble,
+    Budget, Digest, Editor, Format, Outcome, RowKind, Source, Storage, Survey, Trouble, key,
 };
 use esa_sdk::folder::Replacement;
 use esa_sdk::helper::{self, Level};
@@ -13,12 +15,12 @@ use esa_sdk::helper::{self, Level};
 use crate::area::{Area, cell_name};
 use crate::block::{Block, Marks};
 use crate::fault::Parsed;
-use crate::grid::Parser;
+use crate::grid::{Cell, Parser};
 use crate::layout::Layout;
 use crate::merges::Merges;
 use crate::pieces::Pieces;
 use crate::write::Copier;
-use crate::{header, xml};
+use crate::{totals, xml};
 
 /// In instructions for a byte of XML.
 pub const UNPACKING: u64 = 40;
@@ -60,13 +62,15 @@ pub struct Scan {
     pub keyless: Vec<u32>,
     /// The rows with something outside the fields, which must outlast their records.
     pub annotated: Vec<u32>,
+    /// The rows that were taken for totals or headings, by the IDs that they spell.
+    skipped: HashMap<String, u32>,
     has_warned: bool,
 }
 
 impl Scan {
     fn open(layout: &Layout) -> Parsed<Scan> {
         let (digest, parser, merges, waiting, passed, resumed, records) = Default::default();
-        let (keyless, annotated) = Default::default();
+        let (keyless, annotated, skipped) = Default::default();
         let pieces = Pieces::of_sheet(layout.book.package.part(&layout.part)?)?;
         let (stage, has_warned) = (Stage::Hashing, false);
         Ok(Scan {
@@ -81,6 +85,7 @@ impl Scan {
             records,
             keyless,
             annotated,
+            skipped,
             has_warned,
         })
     }
@@ -129,10 +134,13 @@ impl Scan {
         let (book, mut block) = (&layout.book, Block::default());
         for (row, cells) in self.parser.parse(piece)?.rows() {
             let number = row.number;
-            if number <= layout.header_row
-                || layout.totals.contains(&number)
-                || header::is_total(number, cells)
+            if number <= layout.header_row {
+                continue;
+            }
+            if layout.totals.contains(&number)
+                || totals::is_total(book, &layout.habits, number, cells)?
             {
+                self.skip(layout, number, cells)?;
                 continue;
             }
             if !self.merges.enter(number) {
@@ -140,7 +148,9 @@ impl Scan {
                     let marks = if cell.is_computed { Marks::COMPUTED } else { Marks::default() };
                     block.push(book, cell.column, marks, book.content(cell))?;
                 }
-            } else if !self.merges.is_heading(layout, cells) {
+            } else if self.merges.is_heading(layout, cells) {
+                self.skip(layout, number, cells)?;
+            } else {
                 self.merges.push_row(layout, number, cells, &mut block)?;
             }
             let (count, end) = (block.rows.len(), row.array_end.max(self.merges.end()));
@@ -160,6 +170,19 @@ impl Scan {
             }
         }
         Ok(block)
+    }
+
+    /// The row may have been a record until now, which must not pass for deleted.
+    fn skip(&mut self, layout: &Layout, row: u32, cells: &[Cell]) -> Parsed<()> {
+        let part = |&column: &usize| {
+            // A count in the key's column would spell some record's ID by chance.
+            let typed = cells.iter().find(|cell| cell.column == column && !cell.is_computed);
+            typed.map_or(Ok(String::new()), |cell| layout.book.text(cell))
+        };
+        let parts = layout.columns().key.iter().map(part).collect::<Parsed<Vec<_>>>()?;
+        let id = key::join(parts.into_iter().map(Cow::Owned));
+        self.skipped.extend(id.map(|id| (id.into_owned(), row)));
+        Ok(())
     }
 
     /// Drops the rows that an earlier scan passed, which must not have changed.
@@ -232,6 +255,10 @@ impl Storage<Layout> for Scan {
 
     fn hash(&self, _: &Source) -> Option<u128> {
         (self.stage == Stage::Done).then(|| self.digest.value())
+    }
+
+    fn skipped(&self, id: &str) -> Option<u64> {
+        self.skipped.get(id).map(|&row| row.into())
     }
 
     fn progress(&self, _: &Source) -> (u64, u64) {

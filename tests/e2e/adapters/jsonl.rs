@@ -149,3 +149,35 @@ fn an_empty_file_is_filled_with_declared_fields() {
     assert_eq!(project.sync(), "pushed.created=1");
     assert_eq!(project.read(FILE), "{\"id\":\"1\",\"n\":2,\"name\":\"x\"}\n");
 }
+
+#[test]
+fn a_stray_line_changes_no_type_for_good() {
+    let lines = people(2, r#""n":5,"ok":true"#);
+    let project = project(BOTH, &lines);
+    project.sync();
+    project.write(FILE, lines.clone() + "{\"id\":\"x3\",\"n\":\"n/a\",\"ok\":\"?\"}\n");
+    project.esa("sync");
+    project.write(FILE, &lines);
+    project.esa("sync");
+    project.execute(
+        "UPDATE people SET n = 7, ok = 0 WHERE id = 1; INSERT INTO people (n, ok) VALUES (8, 1)",
+    );
+    assert_eq!(project.sync(), "pushed.created=1 pushed.updated=1");
+    assert_eq!(
+        project.read(FILE),
+        "{\"id\":1,\"n\":7,\"ok\":false}\n{\"id\":2,\"n\":5,\"ok\":true}\n{\"id\":3,\"n\":8,\"ok\":true}\n"
+    );
+}
+
+#[test]
+fn among_names_that_differ_in_case_the_key_is_the_exact_one() {
+    let settings = format!("{BOTH}\nfields = {{ note = \"note\" }}");
+    let lines = |one: &str, other: &str| -> String {
+        (1..=2).map(|n| format!("{{\"{one}\":\"A\",\"{other}\":{n},\"note\":\"{n}\"}}\n")).collect()
+    };
+    assert_eq!(project(&settings, lines("Id", "id")).sync(), "pulled.created=2");
+    let project = project(&settings, lines("Id", "ID"));
+    project.esa("sync").says("either could be its key");
+    project.edit("esa.toml", "allow.dir", "params.key = \"ID\"\nallow.dir");
+    assert_eq!(project.sync(), "pulled.created=2");
+}

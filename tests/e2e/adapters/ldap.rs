@@ -284,6 +284,53 @@ fn a_renamed_person_stays_in_their_groups() {
 }
 
 #[test]
+fn groups_of_any_kind_follow_a_rename_and_lose_a_deleted_member() {
+    let Some(server) = slapd::own("") else { return };
+    add_people(&server, 3);
+    let group = |name: &str| format!("cn={name},ou=groups,{SUFFIX}");
+    add_group(&server, "dev", [dn("p2")]);
+    add_group(&server, "all", [group("dev"), dn("p2"), dn("p3")]);
+    let unique = format!("objectClass: groupOfUniqueNames\nuniqueMember: {}", dn("p1"));
+    server.change(&format!("dn: cn=unique,{SUFFIX}\n{unique}\n")).unwrap();
+    let teams = "[systems.staff.tables.teams]\nstructure = \"groups\"\ndirection = \"both\"\n\
+                 fields = { cn = \"cn\" }";
+    let project = project(server.port, "", &format!("{PEOPLE}\n{teams}"));
+    project.sync();
+    project.execute("UPDATE teams SET cn = 'eng' WHERE cn = 'dev'");
+    assert_eq!(project.sync(), "pushed.updated=1");
+    project.execute("DELETE FROM people WHERE login = 'p2'");
+    assert_eq!(project.sync(), "pushed.deleted=1");
+    assert_eq!(values(&server, "(cn=all)", "member"), [group("eng"), dn("p3")]);
+    assert!(values(&server, &format!("(member={})", dn("p2")), "dn").is_empty());
+
+    // The first name is taken, and the last differs in case alone.
+    for (login, kept) in [("p3", "p1"), ("one", "one"), ("One", "One")] {
+        project.execute(&format!("UPDATE people SET login = '{login}' WHERE name = 'p1'"));
+        project.esa("sync");
+        assert_eq!(values(&server, "(cn=unique)", "uniqueMember"), [dn(kept)]);
+    }
+}
+
+#[test]
+fn an_edit_that_would_leave_the_filter_is_taken_back() {
+    let Some(server) = slapd::own("") else { return };
+    add_people(&server, 2);
+    add_group(&server, "all", [dn("p1"), dn("p2")]);
+    let project = project(server.port, "params.structures.people.filter = \"(!(sn=x))\"", PEOPLE);
+    project.sync();
+    let surnames = values(&server, "(uid=*)", "sn");
+    project.execute(
+        "UPDATE people SET surname = 'x'; UPDATE people SET login = 'second' WHERE login = 'p2'",
+    );
+    assert_eq!([project.sync(), project.sync_with("--full")], ["failed=2", "failed=2"]);
+    project.esa("failures").says("would not pass the filter");
+    assert_eq!(project.rows(LOGINS), ["p1", "second"]);
+    assert_eq!(values(&server, "(uid=*)", "sn"), surnames);
+    assert_eq!(values(&server, "(uid=*)", "dn"), [dn("p1"), dn("p2")]);
+    assert_eq!(values(&server, "(cn=all)", "member"), [dn("p1"), dn("p2")]);
+}
+
+#[test]
 fn tls_and_start_tls_check_the_certificate() {
     // Without TLS no `uid` is shown.
     let Some(server) = slapd::own("access to attrs=uid by tls_ssf=64 read") else { return };

@@ -244,6 +244,17 @@ fn a_workbook_that_cannot_be_read_is_named_with_the_remedy() {
     book.esa("sync").says("times its size");
 }
 
+#[test]
+fn a_record_that_gets_a_sum_is_not_deleted() {
+    let rows = r#"[["id", "n"], [1, 10], [2, 20], [3, 5], ["X4", 1]]"#;
+    let Some(book) = Book::new(BOTH, rows) else { return };
+    book.sync();
+    book.change("sheet['B4'] = '=AVERAGE(B2:B3)'\nsheet['B5'] = '=SUM(B2:B4)'");
+    assert_eq!(book.sync(), "failed=1");
+    book.esa("failures").says("row 5 has the key \"X4\", but looks like a total");
+    assert_eq!(book.rows("SELECT id FROM people ORDER BY id"), ["1", "2", "3", "X4"]);
+}
+
 /// A table with a computed column and totals, and all that can refer to its rows.
 const RICH: &str = "book = xlsxwriter.Workbook('data/book.xlsx')
 sheet, other = book.add_worksheet('people'), book.add_worksheet('Sum Up')

@@ -15,10 +15,13 @@ pub mod code {
     pub const SIZE_LIMIT: u32 = 4;
     pub const REFERRAL: u32 = 10;
     pub const ADMIN_LIMIT: u32 = 11;
+    pub const NO_SUCH_VALUE: u32 = 16;
+    pub const VALUE_EXISTS: u32 = 20;
     pub const NO_SUCH_OBJECT: u32 = 32;
     pub const INVALID_DN: u32 = 34;
     pub const BUSY: u32 = 51;
     pub const UNAVAILABLE: u32 = 52;
+    pub const CLASS_VIOLATION: u32 = 65;
     pub const ASSERTION_FAILED: u32 = 122;
 }
 
@@ -132,13 +135,13 @@ impl fmt::Display for Reply {
             code::ADMIN_LIMIT => "a limit of the server was reached",
             13 => "the server wants TLS",
             19 => "a constraint forbids it",
-            20 => "a value is there twice",
+            code::VALUE_EXISTS => "a value is there twice",
             21 => "a value is not in its attribute's syntax",
             code::NO_SUCH_OBJECT => "there is no such entry, or this login may not see it",
             code::INVALID_DN => "that is not a distinguished name",
             48 | 49 => "the login is not accepted",
             50 => "this login is not allowed to",
-            65 => "the entry's object classes forbid it",
+            code::CLASS_VIOLATION => "the entry's object classes forbid it",
             66 => "the entry has others below it",
             68 => "an entry of that name exists",
             _ => "the server refused",

@@ -98,3 +98,25 @@ fn newer_rules_follow_their_rows_and_a_muted_warning_keeps_none() {
     let xml = folder.part("xl/sheet.xml").unwrap();
     assert!(xml.contains(&tail("$A$2:$A$3", "B3")), "{xml}");
 }
+
+#[test]
+fn a_sum_takes_in_the_records_that_follow_the_last_deleted_one() {
+    let mut folder = Folder::of(&["id|a|b", "1|1|1", "2|2|2", "Gesamt|=SUM(B2:B3)|=SUM(B2:C3)"]);
+    let tokens = [folder.delete("1"), folder.delete("2")];
+    folder.settle_all(&tokens);
+    folder.next_cycle(false);
+    let tokens = [folder.create(&[("id", "5"), ("a", "7")]), folder.create(&[("id", "6")])];
+    folder.settle_all(&tokens);
+    assert_eq!(folder.formulas(), ["B5=SUM(B2:B4)!", "C5=SUM(B2:C4)!"]);
+    assert_eq!(folder.table(), ["5|7|", "6||"]);
+}
+
+#[test]
+fn giving_a_key_drops_only_the_results_that_depend_on_keys() {
+    let mut folder = Folder::of(&[
+        "id|n|balance|count|more",
+        "1|1|=SUM(B$2:B2)|=COUNT(A:A)|=SUM(D2:D3)",
+        "|2|=SUM(B$2:B3)|=COUNT(A:A)|=SUM(D2:D3)",
+    ]);
+    assert_eq!(folder.table(), ["1|1|99", "2|2|99"]);
+}

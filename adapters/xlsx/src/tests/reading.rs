@@ -151,3 +151,46 @@ fn damage_is_an_error_and_never_a_shorter_sheet() {
         }
     }
 }
+
+#[test]
+fn a_record_with_a_sum_is_no_total() {
+    let rows = ["id|n", "1|1", "2|2", "3|=AVERAGE(B2:B3)", "4|4", "All|=SUM(B2:B5)"];
+    assert_eq!(Folder::of(&rows).table(), ["1|1", "2|2", "3|99", "4|4"]);
+    let rows = ["id|n", "Spring|1", "Summer|=SUM(B2:B2)", "Grand total:|=SUM(B2:B3)"];
+    assert_eq!(Folder::of(&rows).table(), ["Spring|1", "Summer|99"]);
+}
+
+#[test]
+fn an_id_that_a_skipped_row_spells_is_not_missing() {
+    let rows = ["id|n", "1|1", "2", "X3|=SUM(B2:B3)", "=COUNT(A2:A4)"];
+    let merges = "<mergeCells><mergeCell ref='A3:B3'/></mergeCells>";
+    let mut folder = Folder::with(&sheet(&rows, merges), &[]);
+    assert_eq!(folder.table(), ["1|1"]);
+    for id in ["2", "X3"] {
+        assert_says(patiently(|| folder.xlsx.read(T, id)), "looks like a total or a heading");
+        let token = folder.update(id, &[("n", "5")]);
+        assert_says(folder.settle(&token), "looks like a total or a heading");
+    }
+    assert_eq!(patiently(|| folder.xlsx.read(T, "99")), Err(Error::NotFound));
+}
+
+#[test]
+fn a_keyless_row_that_builds_on_its_column_is_a_record_only_if_the_others_do() {
+    let totals = ["|Total|=ROUND(SUM(C2:C3),2)", "|VAT|=C4*0.2"];
+    for records in [["1|5|99", "2|6|99"], ["1|5|=B2*2", "2|6|=B3*2"]] {
+        let mut folder = Folder::of(&[&["id|a|b"][..], &records, &totals].concat());
+        let before = folder.part("xl/sheet.xml");
+        assert_eq!(folder.table(), ["1|5|99", "2|6|99"]);
+        assert_eq!(folder.part("xl/sheet.xml"), before);
+    }
+    let mut folder = Folder::of(&["id|a|balance", "1|5|5", "2|6|=C2+B3", "|7|=C3+B4"]);
+    assert_eq!(folder.table(), ["1|5|5", "2|6|99", "3|7|99"]);
+}
+
+#[test]
+fn decimals_that_a_format_adds_are_no_part_of_a_key() {
+    let mut folder = Folder::of(&["id|a", "<c s='6'><v>1</v></c>|<c s='6'><v>1</v></c>"]);
+    let tokens = [folder.create(&[]), folder.create(&[("id", "2.50")])];
+    folder.settle_all(&tokens);
+    assert_eq!(folder.table(), ["1|1.00", "2|", "2.50|"]);
+}

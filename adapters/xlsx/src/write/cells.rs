@@ -119,13 +119,14 @@ impl Pen {
     ) -> Option<(u32, String)> {
         let (styles, epoch) = (&layout.book.styles, layout.book.workbook.epoch);
         let code = Look::code_for(text);
-        let under = |style| Some((style, styles.look(style).store(text, epoch)?));
+        let store = |look: &Look| layout.book.look_in(column, look).store(text, epoch);
+        let under = |style| Some((style, store(styles.look(style))?));
         // Shown as 1.23E+11, a long number would not survive an export.
         let is_hidden = style == 0 && code.as_deref() == Some("0");
         under(style).filter(|_| !is_hidden).or_else(|| {
             let usual = Some(layout.habits[column].style).filter(|&usual| style == 0 && usual > 0);
             usual.and_then(under).or_else(|| {
-                let stored = Look::of(code.as_ref()?).store(text, epoch)?;
+                let stored = store(&Look::of(code.as_ref()?))?;
                 Some((self.new_styles.derive(styles, style, code?)?, stored))
             })
         })

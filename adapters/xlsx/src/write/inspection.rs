@@ -86,7 +86,9 @@ impl Inspection {
                 for cell in cells {
                     let Some(formula) = &cell.formula else { continue };
                     let text = shared.text(formula, row.number, cell.column)?;
-                    changes.staleness.note(&name, row.number, formula::mentions(&text));
+                    let filled =
+                        formula.fills.map_or(cell.column..=cell.column, |area| area.columns());
+                    changes.staleness.note(&name, row.number, filled, formula::mentions(&text));
                     if !shift.removed.is_empty() {
                         shift.formula(&text, site);
                     }

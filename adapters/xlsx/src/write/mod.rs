@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::mem::take;
 
-use esa_adapter_files::{Budget, Editor, File, Survey};
+use esa_adapter_files::{Budget, Editor, File, Format, Survey};
 use esa_sdk::folder::Replacement;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
@@ -82,9 +82,13 @@ impl Copier {
             added: editor.additions() as u32,
             needed: scan.annotated.clone(),
         };
+        let staleness = match editor.only_gives_keys() {
+            true => Staleness::of_column(&shift.sheet, layout.columns().last_key()),
+            false => Staleness::default(),
+        };
         let changes = Changes {
             shift,
-            staleness: Staleness::default(),
+            staleness,
             dependents: inspection::dependents(layout)?,
             template_row: scan.records.map(|records| records.last),
             keyless: scan.keyless.clone(),

@@ -68,8 +68,9 @@ impl Shift {
         if bottom == self.last && (growth == Growth::Always || growth != Growth::Never && has_all) {
             end += self.added;
         }
-        // It was made ready for the records to come.
-        if self.first.is_none() && top == self.last + 1 && bottom > top && growth != Growth::Never {
+        // It was made ready for the records to come, or is what the last ones left of it.
+        let is_ready = self.first.is_none() && top == self.last + 1 && area.to.is_some();
+        if is_ready && growth != Growth::Never {
             start = top;
         }
         let end = if bottom == MAX_ROW { MAX_ROW } else { end.min(MAX_ROW) };

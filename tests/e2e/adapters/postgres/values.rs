@@ -27,6 +27,7 @@ const TYPES: &[(&str, &str, &str)] = &[
     ("mood", "'calm'", "calm"),
     ("cents", "1.5", "1.50"),
     ("interval", "'1 mon -2 days 03:00'", "1 mon -2 days +03:00:00"),
+    ("money", "1234.56", "$1,234.56"),
     ("inet", "'192.0.2.1'", "192.0.2.1"),
     ("daterange", "'[2027-01-02,2027-02-01)'", "[2027-01-02,2027-02-01)"),
     ("bit(3)", "'101'", "101"),
@@ -109,7 +110,7 @@ fn a_text_column_takes_an_endless_date_as_it_is() {
 #[test]
 fn a_value_that_the_server_would_round_or_cut_is_refused() {
     let sql = "CREATE TABLE exact (id serial PRIMARY KEY, price numeric(6, 2), ratio real,
-        at timestamptz(0), code char(4), prices numeric(6, 2)[], body text, small smallint)";
+        at timestamptz(0), code char(4), prices numeric(6, 2)[], body text, small smallint, fee money)";
     let Some(scene) = Scene::new(sql, &["exact"]) else { return };
     scene.project.sync();
     let refused = [
@@ -121,12 +122,13 @@ fn a_value_that_the_server_would_round_or_cut_is_refused() {
         ("code", "'ab '", "drop the space"),
         ("prices", "'[1.5, 2.125]'", "2.125 would be rounded"),
         ("body", "'a' || char(0)", "NUL"),
+        ("fee", "'1.239'", "1.239 would be rounded to 2"),
         ("small", "40000", "out of range"),
     ];
     for (column, value, _) in refused.iter().chain([&("price", "'1.5'", "")]) {
         scene.project.execute(&format!("INSERT INTO exact ({column}) VALUES ({value})"));
     }
-    assert_eq!(scene.project.sync(), "pushed.created=1 failed=9");
+    assert_eq!(scene.project.sync(), "pushed.created=1 failed=10");
     let failures = scene.project.esa("failures");
     refused.iter().fold(failures.says("small"), |ran, (.., why)| ran.says(why));
     assert_eq!(scene.remote("SELECT price FROM exact"), ["1.50"]);

@@ -125,3 +125,20 @@ fn defaults_are_the_servers_own_in_its_time_zone() {
     assert_eq!(scene.project.sync(), "pushed.created=1");
     scene.both_have("SELECT state, zone, loud FROM tags", &["new|Asia/Kolkata|N1"]);
 }
+
+#[test]
+fn a_default_that_merely_uses_a_sequence_gives_way_to_our_value() {
+    let sql = "CREATE SEQUENCE s; CREATE TABLE bills (
+            code text PRIMARY KEY DEFAULT 'INV-' || nextval('s'), place serial, name text);
+        INSERT INTO bills (name) VALUES ('a')";
+    let Some(scene) = Scene::new(sql, &["bills"]) else { return };
+    scene.project.sync();
+    scene.project.execute(
+        "UPDATE bills SET place = 99; INSERT INTO bills (code, place, name) VALUES ('OURS', 50, 'b')",
+    );
+    assert_eq!(scene.project.sync(), "pushed.created=1 pushed.updated=1");
+    scene.project.execute("INSERT INTO bills (name) VALUES ('c')");
+    assert_eq!(scene.project.sync(), "pushed.created=1");
+    let all = "SELECT code, place FROM bills ORDER BY name";
+    scene.both_have(all, &["INV-1|99", "OURS|50", "INV-2|100"]);
+}
