@@ -63,6 +63,7 @@ impl Field {
             settable_on_update: true,
             max_length: None,
             empty_is_null: false,
+            untyped: false,
         }
     }
 
@@ -85,6 +86,8 @@ impl Field {
         max_length(length: u32) => max_length = Some(length);
         /// The system cannot tell empty text from null.
         empty_is_null() => empty_is_null = true;
+        /// Its kind is a guess, and a write may give it a value of any kind.
+        untyped() => untyped = true;
     }
 }
 

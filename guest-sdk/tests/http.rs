@@ -76,7 +76,12 @@ fn a_complete_walk_has_every_record_that_stood_still() {
             Response::new(200, format!("[{}]", page.join(",")))
         });
 
-        let paging = Paging { style, size: Some(size), ..Paging::default() };
+        let paging = Paging {
+            style,
+            size: Some(size),
+            first: (style == Style::Page).then_some(1),
+            ..Paging::default()
+        };
         let walk = Walk::new(Request::get("https://example.com/"), paging, "".into(), "id".into());
         let (mut walk, mut ids) = (walk.stamped(Some("at".into())), Vec::new());
         let scope = std::iter::repeat_with(|| {

@@ -101,7 +101,8 @@ fn only_an_array_is_a_list_of_records() {
     let at =
         |text: &str, at: &str| Objects::array(text.into(), &at.into()).map(|all| all.len()).ok();
     assert_eq!(at(r#"{"a":[0,{"b/c":[{},null]}],"z":1}"#, "/a/1/b~1c"), Some(2));
-    for text in ["", "null", "<html>", "{}", r#"{"data":null}"#, r#"{"data":[{}"#, "[]"] {
+    assert_eq!(at(r#"{"data":null}"#, "/data"), Some(0));
+    for text in ["", "null", "<html>", "{}", r#"{"data":[{}"#, "[]"] {
         assert_eq!(at(text, "/data"), None, "{text}");
     }
 }

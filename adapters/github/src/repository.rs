@@ -121,7 +121,9 @@ impl Repository {
                 Paging { style: Style::Link, keep_path: true, ..Paging::default() }
             }
             // Not all of its lists have links.
-            Forge::Gitea => Paging { style: Style::Page, size: Some(50), ..Paging::default() },
+            Forge::Gitea => {
+                Paging { style: Style::Page, size: Some(50), first: Some(1), ..Paging::default() }
+            }
         };
         let stamp = Some(Pointer::member("updated_at")).filter(|_| subject.is_timestamped());
         Walk::new(first, paging, Pointer::default(), subject.key(self.forge).into()).stamped(stamp)

@@ -103,6 +103,19 @@ impl Subject {
     }
 }
 
+/// The IDs of those labels of an issue that belong to a Gitea organisation. The repository does not
+/// list them, and only their URLs tell them apart.
+pub fn organisation_labels(issue: Object) -> Vec<String> {
+    let labels = issue.get("labels").and_then(Json::items).unwrap_or_default();
+    let id = |label: Json| {
+        let url = label.at(&"url".into())?.text()?;
+        let steps: Vec<&str> = url.split('/').collect();
+        matches!(steps[..], [.., "api", "v1", "orgs", _, "labels", _]).then_some(())?;
+        Some(label.at(&"id".into())?.id()?.into_owned())
+    };
+    labels.into_iter().filter_map(id).collect()
+}
+
 /// Reads the objects of one structure.
 pub struct Reader {
     subject: Subject,
@@ -151,6 +164,11 @@ impl Reader {
         if let Some(Value::Relation(mut logins)) = record.values.remove("assignees") {
             logins.sort();
             record.values.set("assignees", Value::Json(serde_json::json!(logins).to_string()));
+        }
+        if let Some(Value::Relation(mut ids)) = record.values.remove("labels") {
+            let foreign = organisation_labels(object);
+            ids.retain(|id| !foreign.contains(id));
+            record.values.set("labels", Value::Relation(ids));
         }
         if let Some(url) = record.values.remove("issue") {
             let number = url.as_text().and_then(|url| url.rsplit('/').next());

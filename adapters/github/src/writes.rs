@@ -1,12 +1,13 @@
 //! Creates, updates and deletes, one at a time as GitHub asks.
 
 use esa_sdk::http::escape;
+use esa_sdk::json::Objects;
 use esa_sdk::{Error, Record, Result, Value, Values};
 use serde_json::{Map, Value as Json, json};
 
 use crate::records::path;
-use crate::repository::{Forge, Repository};
-use crate::subject::Subject;
+use crate::repository::{Forge, Repository, alone};
+use crate::subject::{Subject, organisation_labels};
 
 /// Gitea needs one for a new label.
 const COLOR: &str = "ededed";
@@ -114,6 +115,14 @@ impl Repository {
         })
     }
 
+    /// Gitea replaces all of an issue's labels, also those that the table knows nothing of.
+    fn labels_to_keep(&self, issue: &str) -> Result<Vec<u64>> {
+        let response = alone(self.request("GET", issue).send()?)?.found()?;
+        let mut objects = Objects::default();
+        let issue = objects.load(response.text()?).map_err(Error::record)?;
+        numbers("labels", &organisation_labels(issue))
+    }
+
     pub fn update(&mut self, subject: Subject, id: &str, changes: &Values) -> Result<Record> {
         let mut record = self.read(subject, id)?;
         if changes.get("issue").is_some_and(|issue| Some(issue) != record.values.get("issue")) {
@@ -131,7 +140,8 @@ impl Repository {
         let is_twofold = labels.is_some() && !body.is_empty();
         let unknown =
             |error: Error| Error::OutcomeUnknown(format!("the update is not confirmed: {error}"));
-        if let Some(labels) = labels {
+        if let Some(Json::Array(mut labels)) = labels {
+            labels.extend(self.labels_to_keep(&place)?.into_iter().map(Json::from));
             self.change("PUT", &format!("{place}/labels"), json!({"labels": labels}))?;
         }
         if !body.is_empty() {

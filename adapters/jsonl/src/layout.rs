@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::collections::HashSet;
 
 use esa_adapter_files::lines::Lines;
 use esa_adapter_files::names::fold;
@@ -19,6 +20,8 @@ pub struct Layout {
     columns: Columns,
     /// By column.
     kinds: Vec<Kind>,
+    /// The fields that are not declared, and that no line has a value for.
+    untyped: HashSet<String>,
     /// Reads the fields of the one listing that this layout serves.
     reader: RefCell<Option<json::Layout>>,
 }
@@ -32,7 +35,7 @@ impl Layout {
                 kinds[column] = Kind::Text;
             }
         }
-        Ok(Layout { habit, columns, kinds, reader: RefCell::default() })
+        Ok(Layout { habit, columns, kinds, untyped: HashSet::new(), reader: RefCell::default() })
     }
 
     fn member<'a>(&self, block: &'a Block, index: usize, column: usize) -> Option<Json<'a>> {
@@ -83,8 +86,12 @@ impl Format for Layout {
         if let Some(flaw) = census.flaw.filter(|_| fields.is_empty()) {
             return Err(file.invalid(format!("{flaw}. Each line must hold one whole object")));
         }
+        let names = fields.iter().map(|(name, _)| name);
+        let mut untyped: HashSet<_> =
+            names.filter(|name| census.fields.is_untyped(name)).cloned().collect();
         let is_empty = fields.is_empty();
         for (name, &kind) in &settings.fields {
+            untyped.remove(name);
             match fields.iter_mut().find(|(known, _)| known == name) {
                 Some(field) => field.1 = kind,
                 None => fields.push((name.clone(), kind)),
@@ -96,7 +103,7 @@ impl Format for Layout {
             let keys: Vec<_> = key().filter(is_new).collect();
             fields.splice(..0, keys);
         }
-        Layout::new(file, bare.habit, fields)
+        Ok(Layout { untyped, ..Layout::new(file, bare.habit, fields)? })
     }
 
     fn columns(&self) -> &Columns {
@@ -104,7 +111,9 @@ impl Format for Layout {
     }
 
     fn field(&self, column: usize) -> Field {
-        Field::new(&self.columns.names[column], self.kinds[column])
+        let name = &self.columns.names[column];
+        let untyped = self.untyped.contains(name) && !self.columns.key.contains(&column);
+        Field { untyped, ..Field::new(name, self.kinds[column]) }
     }
 
     fn count(block: &Block) -> usize {

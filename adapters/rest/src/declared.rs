@@ -82,6 +82,8 @@ pub struct Declared {
     pub read_only: bool,
     /// Its numbers, or a relation's IDs, are written as strings.
     pub quoted: bool,
+    /// It was discovered, and has only ever been null.
+    pub untyped: bool,
     /// Of a relation.
     pub target: Option<String>,
     pub multiple: bool,
@@ -97,6 +99,7 @@ impl From<Part> for Declared {
             required: false,
             read_only: false,
             quoted: false,
+            untyped: false,
             target: None,
             multiple: false,
             children: Vec::new(),

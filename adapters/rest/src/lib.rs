@@ -196,21 +196,11 @@ impl Adapter for Rest {
                 schema.record(&answer?.found()?, is_wanted).map(Step::Done)
             }))
         };
-        let mut records = http::all(width, ids.iter().map(read));
-        resource.is_readable |= records.iter().any(Result::is_ok);
-        // An API without a URL for each record answers 404 for all, which must not delete them.
-        let walk = resource.walk.as_ref().filter(|_| !resource.is_readable);
-        for (id, record) in ids.iter().zip(&mut records) {
-            if *record == Err(Error::NotFound)
-                && walk.is_some_and(|walk| walk.borrow().has_seen(id))
-            {
-                let url = schema.endpoint.one("GET", id)?.url;
-                *record = Err(Error::record(format_args!(
-                    "it was listed, but {url} is not found; if that is not its URL, set `record_path`"
-                )));
-            }
+        let records = http::all(width, ids.iter().map(read));
+        if records.iter().any(Result::is_ok) {
+            resource.has_urls = Some(Ok(()));
         }
-        Ok(records)
+        Ok(records.into_iter().map(|record| resource.vouch(record)).collect())
     }
 
     fn choose_id(&mut self, structure: &str, values: &Values) -> Result<Option<String>> {
@@ -233,16 +223,19 @@ impl Adapter for Rest {
         changes: Values,
     ) -> Result<Record> {
         let schema = self.schema_to_write(structure, &changes)?;
-        self.writes.send(writes::update(schema, id, seen, changes)?)
+        let result = self.writes.send(writes::update(schema, id, seen, changes)?);
+        self.resource(structure)?.vouch(result)
     }
 
     fn delete(&mut self, structure: &str, id: &str, last_seen: &Revision) -> Result<()> {
         let schema = self.schema_to_write(structure, &Values::new())?;
-        self.writes.send(writes::delete(schema, id, last_seen)?).map(drop)
+        let result = self.writes.send(writes::delete(schema, id, last_seen)?);
+        self.resource(structure)?.vouch(result).map(drop)
     }
 
-    fn check_delayed(&mut self, _structure: &str, token: &str) -> Result<Record> {
-        self.writes.check(token)
+    fn check_delayed(&mut self, structure: &str, token: &str) -> Result<Record> {
+        let result = self.writes.check(token);
+        self.resource(structure)?.vouch(result)
     }
 }
 

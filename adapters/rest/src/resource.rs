@@ -5,9 +5,11 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use esa_sdk::helper;
-use esa_sdk::http::{Paging, Style, Walk};
+use esa_sdk::http::{Paging, Response, Style, Walk};
 use esa_sdk::json::{Discovery, Layout};
-use esa_sdk::{Checkpoint, ControlTime, Listing, ListingEnd, PageBuilder, Query, Result, Scope};
+use esa_sdk::{
+    Checkpoint, ControlTime, Error, Listing, ListingEnd, PageBuilder, Query, Result, Scope,
+};
 
 use crate::schema::Schema;
 use crate::settings::Endpoint;
@@ -35,11 +37,9 @@ pub struct Resource {
     offered: Discovery,
     seen: Rc<RefCell<Discovery>>,
     survey: Option<Survey>,
-    /// Of the last listing.
-    pub walk: Option<Rc<RefCell<Walk>>>,
     pub wanted: Rc<Vec<String>>,
-    /// Reading a single record has worked.
-    pub is_readable: bool,
+    /// Whether records are where their URLs are taken to be, once that is known.
+    pub has_urls: Option<Result<()>>,
 }
 
 impl Resource {
@@ -50,9 +50,8 @@ impl Resource {
             offered: Discovery::default(),
             seen: Rc::default(),
             survey: None,
-            walk: None,
             wanted: Rc::default(),
-            is_readable: false,
+            has_urls: None,
         }
     }
 
@@ -93,16 +92,55 @@ impl Resource {
 
     /// After a write, no page that was read before it may be listed.
     pub fn forget_pages(&mut self) {
-        (self.survey, self.walk) = (None, None);
+        self.survey = None;
+    }
+
+    /// The whole list in small pages, of which the first may be enough.
+    fn short_walk(&self) -> Result<Walk> {
+        let paging = self.endpoint.paging.clone();
+        let paging = Paging { size: paging.size.map(|size| size.min(SAMPLE)), ..paging };
+        Ok(self.new_walk(paging)?.lazy())
     }
 
     /// Shows that the list can be had.
     pub fn sample(&self) -> Result<Discovery> {
-        let paging = self.endpoint.paging.clone();
-        let paging = Paging { size: paging.size.map(|size| size.min(SAMPLE)), ..paging };
         let mut found = Discovery::default();
-        self.new_walk(paging)?.lazy().peek(|object| found.see(object))?;
+        self.short_walk()?.peek(|object| found.see(object))?;
         Ok(found)
+    }
+
+    /// Lets "not found" stand only if another record can be found. Under a wrong URL every record
+    /// would seem to be deleted.
+    pub fn vouch<T>(&mut self, result: Result<T>) -> Result<T> {
+        if matches!(result, Err(Error::NotFound)) {
+            let verdict = self.has_urls.take().unwrap_or_else(|| self.try_a_url());
+            self.has_urls.insert(verdict).clone()?;
+        }
+        result
+    }
+
+    fn try_a_url(&self) -> Result<()> {
+        let unsure = |why: Error| {
+            Error::record(format_args!("it is not found, but may not be deleted: {why}"))
+        };
+        let (endpoint, mut walk) = (&self.endpoint, self.short_walk()?);
+        let (mut listed, mut has_more) = (None, true);
+        while has_more && listed.is_none() {
+            let peeked = walk.peek(|object| {
+                let request = || endpoint.one("GET", &object.id(&endpoint.key)?).ok();
+                listed = listed.take().or_else(request);
+            });
+            has_more = peeked.map_err(unsure)?;
+        }
+        let Some(request) = listed else { return Ok(()) };
+        match request.send().and_then(Response::found) {
+            Ok(_) => Ok(()),
+            Err(Error::NotFound) => Err(Error::record(format_args!(
+                "a record is listed, but {} is not found; if that is not its URL, set `record_path`",
+                request.url
+            ))),
+            Err(error) => Err(unsure(error)),
+        }
     }
 
     /// Finds the fields. The first time, and whenever the first page has a new one, that takes the
@@ -153,7 +191,7 @@ impl Resource {
         let since = endpoint.since_param.as_ref().zip(time::since(query));
         let by_etag = endpoint.uses_etags() && endpoint.since_param.is_none();
         let last_etag = query.checkpoint.clone().filter(|tag| by_etag && tag.ends_with('"'));
-        let (walk, begun) = match (self.survey.take(), since) {
+        let (mut walk, begun) = match (self.survey.take(), since) {
             (Some(Survey { walk, begun, .. }), _) if begun.elapsed() < SURVEY_LIFE => (walk, begun),
             (_, Some((parameter, since))) => {
                 let since = endpoint.since_format.spell(since)?;
@@ -162,7 +200,6 @@ impl Resource {
             }
             _ => (self.new_walk(endpoint.paging.clone())?.unless(last_etag), Instant::now()),
         };
-        let walk = self.walk.insert(Rc::new(RefCell::new(walk))).clone();
         self.wanted = Rc::new(query.fields.clone());
 
         let parts = schema.parts.iter().filter(|declared| query.wants(&declared.part.name));
@@ -170,7 +207,7 @@ impl Resource {
         let seen = endpoint.discovers().then(|| self.seen.clone());
         let (before, mut newest) = (time::checkpoint(query), None::<ControlTime>);
         Ok(Listing::paged(move |page: &mut PageBuilder| {
-            let (mut walk, mut seen) = (walk.borrow_mut(), seen.as_ref().map(|it| it.borrow_mut()));
+            let mut seen = seen.as_ref().map(|it| it.borrow_mut());
             let scope = walk.fill(page, |page, id, object| {
                 layout.push(page, id, object);
                 let modified = schema.modified(object);

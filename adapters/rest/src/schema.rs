@@ -21,8 +21,13 @@ pub struct Schema {
 
 fn field(declared: &Declared) -> Option<Field> {
     let Shape::Field(kind) = declared.part.shape else { return None };
-    let field = Field { required: declared.required, ..Field::new(&declared.part.name, kind) };
+    let Declared { required, untyped, .. } = *declared;
+    let field = Field { required, untyped, ..Field::new(&declared.part.name, kind) };
     Some(if declared.read_only { field.read_only() } else { field })
+}
+
+fn body(response: &Response) -> Option<Json<'_>> {
+    Json::parse(response.text().ok()?.trim_start_matches('\u{feff}')).ok()
 }
 
 impl Schema {
@@ -39,6 +44,7 @@ impl Schema {
             found.push(Part::field(key, Kind::Text));
         }
         let mut parts: Vec<Declared> = found.into_iter().filter(is_free).map(Into::into).collect();
+        parts.iter_mut().for_each(|found| found.untyped = discovery.is_untyped(&found.part.name));
         parts.extend(declared.iter().cloned());
         for Declared { part, read_only, required, .. } in &mut parts {
             part.absent_is_null = endpoint.absent == Absent::Null;
@@ -91,14 +97,25 @@ impl Schema {
 
     /// The record in an answer, as JSON, and its ID.
     pub fn find<'a>(&self, response: &'a Response) -> Result<(Json<'a>, String)> {
-        let Endpoint { record, key, .. } = &*self.endpoint;
-        let found = response.text().ok().and_then(|text| {
-            let json = Json::parse(text.trim_start_matches('\u{feff}')).ok()?.at(record)?;
+        let Endpoint { record, records, key, .. } = &*self.endpoint;
+        let at = |place| {
+            let json = body(response)?.at(place)?;
             Some((json, json.at(key)?.id()?.into_owned()))
-        });
-        let missing =
-            || format!("no record with an ID at `{record}{key}` came; {}", response.summary());
-        found.ok_or_else(|| Error::record(missing()))
+        };
+        // One record often comes in the same envelope as a list.
+        let found = at(record).or_else(|| at(records).filter(|_| record.steps().is_empty()));
+        found.ok_or_else(|| {
+            Error::record(format_args!(
+                "no record with an ID at `{record}{key}` came; if it is elsewhere in the answer, \
+                 set `record`; {}",
+                response.summary()
+            ))
+        })
+    }
+
+    /// Whether the whole answer is a record, with no envelope around it.
+    pub fn is_bare(&self, response: &Response) -> bool {
+        self.find(response).is_ok_and(|(record, _)| Some(record) == body(response))
     }
 
     /// The record in an answer. Values that do not fit are left out, so that one field that nobody

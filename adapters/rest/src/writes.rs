@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use esa_sdk::http::{Request, Response, Step};
 use esa_sdk::json::{self, Json, Pointer};
-use esa_sdk::{Error, NewRecord, Record, Result, Revision, Values};
+use esa_sdk::{Error, NewRecord, Record, Result, Revision, Value, Values};
 
 use crate::schema::Schema;
 use crate::settings::Update;
@@ -24,6 +24,28 @@ fn if_match(request: Request, etag: Option<&str>) -> Request {
 /// The record in the answer to a write, which has happened even if its values cannot be read.
 fn written(schema: &Schema, response: &Response) -> Option<Record> {
     schema.record(response, |_| false).ok()
+}
+
+fn is_whole(record: &Record, sent: &Values) -> bool {
+    sent.iter().all(|(name, _)| record.values.get(name).is_some())
+}
+
+/// An untyped field gives back as text whatever it was sent.
+fn holds(record: &Record, sent: &Values) -> bool {
+    sent.iter().all(|(name, sent)| match record.values.get(name).unwrap_or(&Value::Null) {
+        stored if stored == sent => true,
+        Value::Text(text) => !sent.is_null() && json::spell(sent).is_ok_and(|sent| sent == *text),
+        _ => false,
+    })
+}
+
+/// Whether an answer says that the write is done. What looks like a complaint is none in a record
+/// that has all that was sent, such as a job whose `status` is "error".
+fn agrees(schema: &Schema, response: &Response, sent: &Values) -> bool {
+    let is_record = || {
+        schema.is_bare(response) && written(schema, response).is_some_and(|it| is_whole(&it, sent))
+    };
+    response.status != 202 && (!response.complains() || is_record())
 }
 
 /// Reads a record after a write whose answer lacked it. `judge` gets none if that fails.
@@ -63,18 +85,25 @@ fn send_create(schema: Rc<Schema>, new: NewRecord) -> Write {
             Error::NotFound | Error::OptimisticLockFailure => Error::record(&summary),
             other => other,
         })?;
-        let answered = written(&schema, &response);
-        let is_whole =
-            |record: &Record| new.values.iter().all(|(n, _)| record.values.get(n).is_some());
-        if let Some(record) = answered.clone().filter(is_whole) {
+        let (answered, agreed) =
+            (written(&schema, &response), agrees(&schema, &response, &new.values));
+        if let Some(record) = answered.clone().filter(|it| agreed && is_whole(it, &new.values)) {
             return Ok(Step::Done(record));
         }
         let located = || schema.endpoint.id_in(response.header("location")?);
-        let chosen = || new.id.clone().filter(|_| !response.complains());
-        let Some(id) = answered.map(|record| record.id).or_else(located).or_else(chosen) else {
+        let given = answered.map(|record| record.id).or_else(located);
+        // Without a yes, the ID that came may be that of a job or a request.
+        let id = if agreed { given.or(new.id.clone()) } else { new.id.clone().or(given) };
+        let Some(id) = id else {
             return Err(Error::OutcomeUnknown(format!("no ID came for the new record; {summary}")));
         };
-        read_back(&schema, &id.clone(), move |record| Ok(record.unwrap_or(Record::new(&id))))
+        let sent = new.values.clone();
+        read_back(&schema, &id.clone(), move |record| match agreed {
+            true => Ok(record.unwrap_or(Record::new(&id))),
+            false => record.filter(|record| holds(record, &sent)).ok_or_else(|| {
+                Error::OutcomeUnknown(format!("the create is not confirmed; {summary}"))
+            }),
+        })
     }))
 }
 
@@ -127,22 +156,25 @@ fn send_update(
     let request = with_body(&schema, if_match(schema.endpoint.one(method, id)?, etag), object)?;
     let id = id.to_owned();
     Ok(request.then(move |answer| {
-        let response = answer?.success()?;
-        let is_whole =
-            |record: &Record| changes.iter().all(|(n, _)| record.values.get(n).is_some());
-        let answered = written(&schema, &response).filter(|_| response.status != 202);
-        if let Some(record) = answered.as_ref().filter(|record| is_whole(record)) {
+        let answer = answer?;
+        if (answer.status, method) == (405, "PATCH") {
+            return Err(Error::record(format_args!(
+                "the API takes no PATCH, so try `update = \"put\"`; {}",
+                answer.summary()
+            )));
+        }
+        let response = answer.success()?;
+        // Other values than those sent are the server's spelling only if it has said yes.
+        let agreed = agrees(&schema, &response, &changes);
+        let answered = written(&schema, &response).filter(|_| agreed);
+        if let Some(record) = answered.as_ref().filter(|record| is_whole(record, &changes)) {
             return Ok(Step::Done(record.clone()));
         }
-        // Other values than those sent are the server's spelling only if it has said yes.
-        let agreed = answered.is_some() || (response.status != 202 && !response.complains());
         let moved = || schema.endpoint.id_in(response.header("location")?);
         let id = answered.map(|record| record.id).or_else(moved).unwrap_or(id.clone());
         let (changes, summary) = (changes.clone(), response.summary());
         read_back(&schema, &id, move |record| {
-            let holds =
-                |it: &Record| changes.iter().all(|(n, sent)| it.values.get(n) == Some(sent));
-            let record = record.filter(|record| agreed || holds(record));
+            let record = record.filter(|record| agreed || holds(record, &changes));
             record.ok_or_else(|| {
                 Error::OutcomeUnknown(format!("the update is not confirmed; {summary}"))
             })

@@ -5,11 +5,16 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use serde::de::DeserializeOwned;
 
 use super::Response;
-use crate::json::Json;
+use crate::json::{Json, Objects};
 use crate::{Context, ControlTime, Error, Result};
 
 /// For a server that speaks of a rate limit and names no time.
 const UNSTATED_WAIT: Duration = Duration::from_secs(60);
+
+/// Whether a member of an envelope says anything.
+pub(super) fn is_set(json: Json) -> bool {
+    !["null", "false", "0", "\"\"", "[]", "{}"].contains(&&*json.compact())
+}
 
 impl Response {
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
@@ -89,14 +94,20 @@ impl Response {
         format!("the server answered {} {}", self.status, words.join(" ")).trim_end().to_owned()
     }
 
-    /// Whether, whatever its status, the body is something else than JSON or reports an error.
+    /// Whether, whatever its status, the body is something else than JSON or reports an error. A
+    /// record may have such members as its own, so a caller that expects one has to allow for that.
     pub fn complains(&self) -> bool {
-        let is_set =
-            |json: Json| !["null", "false", "0", "\"\"", "[]", "{}"].contains(&&*json.compact());
         match self.text().ok().and_then(|text| Json::parse(text).ok()) {
-            Some(json) => {
-                ["error", "errors"].iter().any(|n| json.at(&(*n).into()).is_some_and(is_set))
-            }
+            Some(json) => Objects::default().load(json.raw()).is_ok_and(|object| {
+                let is_failure = |status: &str| {
+                    ["error", "fail", "failed", "failure"].contains(&&*status.to_lowercase())
+                };
+                ["error", "errors"].iter().any(|name| object.get(name).is_some_and(is_set))
+                    || ["success", "ok"]
+                        .iter()
+                        .any(|n| object.get(n).map(Json::raw) == Some("false"))
+                    || object.get("status").and_then(Json::text).is_some_and(|it| is_failure(&it))
+            }),
             None => !self.body.trim_ascii().is_empty(),
         }
     }

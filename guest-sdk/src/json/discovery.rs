@@ -111,6 +111,11 @@ impl Discovery {
         self.names.get(name).is_some()
     }
 
+    /// Whether a field has only ever been null, so that its kind is a guess.
+    pub fn is_untyped(&self, name: &str) -> bool {
+        self.names.get(name).is_some_and(|number| self.fields[number].1 == 0)
+    }
+
     pub fn fields(&self) -> impl Iterator<Item = (&str, Kind)> {
         self.fields.iter().map(|(name, sorts)| (name.as_str(), kind(*sorts)))
     }

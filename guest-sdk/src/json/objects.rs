@@ -34,7 +34,7 @@ pub struct Object<'a> {
 }
 
 impl Objects {
-    /// The items of the array at a pointer. It fails if there is no array.
+    /// The items of the array at a pointer. It fails if there is neither that nor a null.
     pub fn array(text: String, at: &Pointer) -> serde_json::Result<Self> {
         let mut index = Index::default();
         let mut reader = serde_json::Deserializer::from_str(&text);
@@ -249,6 +249,14 @@ impl<'de> Visitor<'de> for ArrayAt<'_> {
         match self.steps.first() {
             Some(step) => write!(out, "an object with `{step}`"),
             None => out.write_str("an array"),
+        }
+    }
+
+    // Go, for one, spells an empty list so.
+    fn visit_unit<E: de::Error>(self) -> Result<(), E> {
+        match self.steps {
+            [] => Ok(()),
+            _ => Err(E::invalid_type(de::Unexpected::Unit, &self)),
         }
     }
 

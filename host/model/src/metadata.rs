@@ -51,6 +51,7 @@ pub struct Field {
     pub settable_on_update: bool,
     pub max_length: Option<u32>,
     pub empty_is_null: bool,
+    pub untyped: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -185,3 +185,25 @@ fn relations_are_local_keys_in_both_directions() {
     assert_eq!(project.rows("SELECT due_on FROM milestones WHERE _id = 2"), ["2030-05-06"]);
     assert_eq!(project.sync(), "");
 }
+
+#[test]
+fn the_labels_of_an_organisation_are_left_out_and_kept() {
+    let Some(Forge { gitea, .. }) = Forge::new("unowned") else { return };
+    let post = |path, body| gitea.call("POST", path, body).unwrap();
+    post("/orgs", json!({"username": "club"}));
+    post("/orgs/club/repos", json!({"name": "owned"}));
+    let shared = post("/orgs/club/labels", json!({"name": "shared", "color": "ff0000"}));
+    let forge = Forge { gitea, repository: "club/owned".into() };
+    let [own, _] = ["a", "b"]
+        .map(|name| forge.call("POST", "/labels", json!({"name": name, "color": "ff0000"})));
+    forge.call("POST", "/issues", json!({"title": "one", "labels": [shared["id"], own["id"]]}));
+    let fields = "fields = { title = \"title\", label_ids = \"labels\" }";
+    let project = forge.project(&[("issues", fields), ("labels", "")]);
+    assert_eq!(project.sync(), "pulled.created=3");
+    assert_eq!(project.rows("SELECT label_ids FROM issues"), ["[1]"]);
+
+    project.execute("UPDATE issues SET label_ids = '[2]'");
+    assert_eq!(project.sync(), "pushed.updated=1");
+    assert_eq!(forge.all("/issues/1/labels", "name"), ["b", "shared"]);
+    assert_eq!(project.sync(), "");
+}

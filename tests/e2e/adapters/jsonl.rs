@@ -181,3 +181,14 @@ fn among_names_that_differ_in_case_the_key_is_the_exact_one() {
     project.edit("esa.toml", "allow.dir", "params.key = \"ID\"\nallow.dir");
     assert_eq!(project.sync(), "pulled.created=2");
 }
+
+#[test]
+fn a_field_that_has_only_been_null_is_written_in_the_type_of_its_column() {
+    let settings = format!("{BOTH}\ntypes = {{ age = \"int\", active = \"bool\" }}");
+    let project = project(&settings, people(1, r#""age":null,"active":null,"zip":null"#));
+    assert_eq!(project.sync(), "pulled.created=1");
+    project.execute("UPDATE people SET age = 5, active = 0, zip = '150'");
+    assert_eq!(project.sync(), "pushed.updated=1");
+    assert_eq!(project.read(FILE), people(1, r#""age":5,"active":false,"zip":"150""#));
+    assert_eq!(project.sync(), "");
+}

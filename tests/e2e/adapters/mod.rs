@@ -8,6 +8,7 @@ mod ldap;
 mod ldap_relay;
 mod postgres;
 mod rest;
+mod rest_answers;
 mod rest_faults;
 mod rest_paging;
 mod rest_stage;

@@ -115,22 +115,6 @@ fn the_spelling_that_the_server_stores_is_adopted_even_from_an_empty_answer() {
 }
 
 #[test]
-fn a_write_that_is_refused_with_200_is_not_taken_as_done() {
-    let stage = Stage::synced(2, "", BOTH);
-    stage.fault(|request, _| {
-        (request.method != "GET").then(|| Reply::new(200, r#"{"error":"no"}"#))
-    });
-    stage
-        .project
-        .execute("UPDATE people SET name = 'mine' WHERE id = 1; DELETE FROM people WHERE id = 2");
-    assert_eq!(stage.project.sync(), "failed=2");
-    assert_eq!(stage.names(), ["mine"]);
-    stage.mend();
-    assert_eq!(stage.project.sync(), "pushed.updated=1 pushed.deleted=1");
-    assert_eq!(stage.api().names(), ["mine"]);
-}
-
-#[test]
 fn an_edit_between_the_read_and_the_write_survives_by_its_etag() {
     let stage = Stage::synced(1, "", BOTH);
     stage.fault(|request, api| {
@@ -145,15 +129,6 @@ fn an_edit_between_the_read_and_the_write_survives_by_its_etag() {
     stage.project.execute("UPDATE people SET name = 'mine'");
     assert_eq!(stage.project.sync(), "conflicts=1");
     assert_eq!(stage.api().names(), ["theirs"]);
-}
-
-#[test]
-fn an_api_without_a_url_for_each_record_loses_no_row() {
-    let stage = Stage::synced(1, "", BOTH);
-    stage.fault(|request, _| (request.path() != "/people").then(|| Reply::new(404, "")));
-    stage.project.execute("UPDATE people SET name = 'mine'");
-    assert_eq!(stage.project.sync(), "failed=1");
-    stage.project.esa("failures").says("record_path");
 }
 
 #[test]
@@ -197,6 +172,18 @@ fn empty_null_and_absent_stay_apart() {
 
     stage.project.edit("esa.toml", "path =", "absent = \"null\"\npath =");
     assert_eq!(stage.project.sync(), "pulled.updated=1");
+}
+
+#[test]
+fn a_field_that_has_only_been_null_is_written_in_the_type_of_its_column() {
+    let mapping = format!("{BOTH}\ntypes = {{ age = \"int\", active = \"bool\" }}");
+    let stage = Stage::new(0, "", &mapping);
+    stage.api().people.push(json!({"id": 1, "age": null, "active": null, "zip": null}));
+    assert_eq!(stage.project.sync(), "pulled.created=1");
+    stage.project.execute("UPDATE people SET age = 5, active = 0, zip = '150'");
+    assert_eq!(stage.project.sync(), "pushed.updated=1");
+    assert_eq!(stage.api().people, [json!({"id": 1, "age": 5, "active": false, "zip": "150"})]);
+    assert_eq!(stage.project.sync(), "");
 }
 
 #[test]

@@ -172,3 +172,70 @@ fn a_list_with_the_same_etag_is_not_sent_again() {
     stage.api().people.push(person(3));
     assert_eq!(stage.project.sync(), "pulled.created=1");
 }
+
+/// Pages of three, numbered from `first`. Any other page is answered with `status`.
+fn serve_numbered(stage: &Stage, first: usize, status: u16, total: Option<usize>) {
+    stage.fault(move |request, api| {
+        let index = request.query("page")?.parse::<usize>().unwrap().checked_sub(first);
+        let reply = match index.and_then(|index| api.people.chunks(3).nth(index)) {
+            Some(page) => Reply::new(200, json!(page)),
+            None => return Some(Reply::new(status, r#"{"detail":"Invalid page."}"#)),
+        };
+        Some(total.into_iter().fold(reply, |reply, total| reply.with("X-Total-Count", total)))
+    });
+}
+
+#[test]
+fn an_error_past_the_last_page_ends_the_list_unless_records_are_missing() {
+    for (people, status, total) in
+        [(2, 404, None), (6, 404, None), (6, 404, Some(6)), (4, 400, None), (6, 400, Some(6))]
+    {
+        let stage = Stage::new(people, "paging = { style = \"page\" }", PULL);
+        serve_numbered(&stage, 1, status, total);
+        let ran = stage.project.esa("sync").exits(0);
+        assert!(!ran.stderr.contains("incomplete"), "{people} {status} {ran:?}");
+        assert_eq!(stage.names().len(), people);
+    }
+    let stage = Stage::synced(7, &paged("page", 3), PULL);
+    stage.api().people.pop();
+    serve_numbered(&stage, 1, 404, Some(7));
+    stage.project.esa("sync").says("the server counts 7").says("cut short");
+    serve_numbered(&stage, 1, 400, None);
+    stage.project.esa("sync").exits(1).says("400");
+    assert_eq!(stage.names().len(), 7);
+}
+
+#[test]
+fn pages_that_start_at_zero_are_refused_until_that_is_said() {
+    let stage = Stage::new(5, &paged("page", 3), PULL);
+    serve_numbered(&stage, 0, 404, None);
+    stage.project.esa("sync").exits(2).says("first = 0");
+    stage.project.edit("esa.toml", "size = 3", "size = 3, first = 0");
+    assert_eq!(stage.project.sync(), "pulled.created=5");
+}
+
+#[test]
+fn an_envelope_that_speaks_of_more_is_not_the_whole_list_and_a_null_is_an_empty_one() {
+    let stage = Stage::new(1, "records = \"/data\"", PULL);
+    let serve = |body: serde_json::Value| {
+        stage.fault(move |request, _| start_of(request).map(|_| Reply::new(200, &body)))
+    };
+    serve(json!({"data": [person(1), person(2)], "next": null, "has_more": false}));
+    assert_eq!(stage.project.sync(), "pulled.created=2");
+    for body in [
+        json!({"data": [person(1)], "next": "/people?page=2"}),
+        json!({"data": [person(1)], "has_more": true}),
+        json!({"data": [], "next_cursor": "a"}),
+    ] {
+        serve(body);
+        stage.project.esa("sync").says("more pages").says("cut short");
+        assert_eq!(stage.names().len(), 2);
+    }
+    serve(json!({"data": [person(1)], "next_cursor": ""}));
+    assert_eq!(stage.project.sync(), "pulled.deleted=1");
+
+    let stage = Stage::new(0, "records = \"/data\"\nfields.name = \"text\"", PULL);
+    stage.fault(|_, _| Some(Reply::new(200, r#"{"data":null}"#)));
+    let ran = stage.project.esa("sync").exits(0);
+    assert!(!ran.stderr.contains("incomplete"), "{ran:?}");
+}

@@ -32,7 +32,7 @@ pub fn person(id: usize) -> Json {
 /// Where a request for the list starts, as it counts from 0.
 pub fn start_of(request: &Request) -> Option<usize> {
     let number = |name| request.query(name).map(|text| text.parse::<usize>().unwrap());
-    let by_page = || Some((number("page")? - 1) * number("limit")?);
+    let by_page = || Some(number("page")?.saturating_sub(1) * number("limit")?);
     let is_list = request.method == "GET" && request.path() == "/people";
     is_list.then(|| number("offset").or_else(by_page).or(number("after")).unwrap_or(0))
 }
@@ -46,7 +46,9 @@ impl Api {
             person["updated_at"].as_str() >= since.as_deref() && person["id"].as_u64() > after
         };
         let size = number("limit").into_iter().chain(self.cap).min().unwrap_or(usize::MAX);
-        let skip = number("offset").or(number("page").map(|page| (page - 1) * size)).unwrap_or(0);
+        let skip = number("offset")
+            .or(number("page").map(|page| page.saturating_sub(1) * size))
+            .unwrap_or(0);
         let mut rest = self.people.iter().filter(is_wanted).skip(skip).cloned();
         (rest.by_ref().take(size).collect(), rest.next().is_some())
     }

@@ -22,6 +22,8 @@ pub(super) struct Previous {
     place: Place,
     ends: Option<(Mark, Mark)>,
     len: usize,
+    /// It said that another follows.
+    promises_more: bool,
     etag: Option<String>,
 }
 
@@ -40,10 +42,21 @@ impl Walk {
         let was_short = previous_len > 0 && previous_len < paging.size.unwrap_or(self.widest);
         let (style, shifts) = (paging.style, paging.shifts(&place));
         let etag = self.unless.clone().filter(|_| style == Style::None);
-        let Some(sheet) = self.source.fetch(&place, etag.as_deref(), was_short && shifts)? else {
+        let is_later_page = style == Style::Page && place != START;
+        let is_counted = self.total.is_some_and(|total| self.count >= total);
+        let is_promised = self.previous.as_ref().is_some_and(|previous| previous.promises_more);
+        // Past the last page Django answers 404, and WordPress 400, which can mean much else.
+        let past_end: &[u16] = match is_later_page {
+            true if was_short || is_counted => &[400, 404],
+            true if !is_promised => &[404],
+            false if was_short && shifts => &[404],
+            _ => &[],
+        };
+        let Some(sheet) = self.source.fetch(&place, etag.as_deref(), past_end)? else {
             (self.next, self.etag, self.scope) = (None, etag, Scope::Unchanged);
             return Ok(());
         };
+        self.source.check_first(&sheet)?;
         if sheet.response.status == 204 && !was_short {
             self.doubt("the server answered without content");
         }
@@ -89,7 +102,7 @@ impl Walk {
         let (place, last) = (place.clone(), ends.map(|(_, last)| last));
         let following = self.next.as_ref().and_then(|place| self.after(place, sheet));
         self.source.expect(following.as_slice());
-        let Some(again) = self.source.fetch(&place, etag.as_deref(), true)? else {
+        let Some(again) = self.source.fetch(&place, etag.as_deref(), &[400, 404])? else {
             return Ok(true);
         };
         if again.marks.last().copied() == last || !self.disturb() {
@@ -176,7 +189,9 @@ impl Walk {
         } else if is_stale || is_circle || self.idle > MOST_IDLE + self.count / self.widest.max(1) {
             self.doubt(REPEATS);
             self.next = None;
-        } else if self.next.is_none() && sheet.more == Some(true) && (follows_tokens || len > skip)
+        } else if self.next.is_none()
+            && sheet.more == Some(true)
+            && (follows_tokens || paging.style == Style::None || len > skip)
         {
             self.doubt("the server has more pages than the paging settings reach");
         } else if follows_tokens
@@ -189,7 +204,8 @@ impl Walk {
 
         let etag = sheet.response.header("etag").map(str::to_owned);
         self.etag = etag.clone().filter(|_| self.source.paging.style == Style::None);
-        self.previous = Some(Previous { place, ends: sheet.ends(), len, etag });
+        let promises_more = sheet.more == Some(true);
+        self.previous = Some(Previous { place, ends: sheet.ends(), len, promises_more, etag });
         self.batches.push_back(Batch { objects: sheet.objects, items: items.into_iter() });
         match self.next {
             Some(_) if self.prefetches => self.source.expect(&early),

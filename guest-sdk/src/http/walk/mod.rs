@@ -191,7 +191,7 @@ impl Walk {
         }
         let mut probe = self.sibling(whole.clone()).source;
         probe.paging.size = probe.paging.size.map(|_| 1);
-        let total = probe.fetch(&START, None, false)?.and_then(|sheet| sheet.total);
+        let total = probe.fetch(&START, None, &[])?.and_then(|sheet| sheet.total);
         let mut expected = self.seen.len();
         for id in helper::known_ids(structure) {
             expected += usize::from(!self.has_seen(&id?));

@@ -83,6 +83,7 @@ impl Offer {
             settable_on_update: false,
             max_length: None,
             empty_is_null: is_csv,
+            untyped: false,
         };
         let named = shape.columns.iter().filter(|name| !name.is_empty());
         let mut fields: Vec<Field> = (named.map(|name| field(name, None)))

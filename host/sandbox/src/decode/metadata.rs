@@ -67,6 +67,7 @@ pub(crate) fn fields(all: Vec<wit::Field>) -> Checked<Vec<Field>> {
             settable_on_update: given.settable_on_update,
             max_length: given.max_length,
             empty_is_null: given.empty_is_null,
+            untyped: given.untyped,
         })
     };
     list(all, |field: &Field| &field.name, field)

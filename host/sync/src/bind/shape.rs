@@ -65,7 +65,7 @@ fn formats_for(kind: Kind, all: Formats) -> Formats {
     }
 }
 
-/// The type in which a JSON member that nobody declares is written.
+/// The type in which an untyped field, or a JSON member that nobody declares, is written.
 fn member_kind(pair: &Pair, rule: &FieldRule, formats: &Formats) -> Kind {
     match (&pair.reference, rule.values.first(), pair.column.kind) {
         (Some(reference), ..) => reference.by.as_ref().map_or(Kind::Text, |by| by.kind),
@@ -148,6 +148,9 @@ impl Binding<'_> {
             let kind = member_kind(&pair, rule, &formats);
             pair.field =
                 Field { kind, required: false, identifying: false, max_length: None, ..pair.field };
+        } else if source.field.untyped && member.is_none() && !is_set && kind != Kind::Bytes {
+            pair.field.kind = member_kind(&pair, rule, &formats);
+            pair.wire = Wire::Field(pair.field.kind);
         }
         pair.pointer = match member {
             Some(member) => Some(pointer.unwrap_or_default().inside(member)),

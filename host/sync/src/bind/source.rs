@@ -27,6 +27,7 @@ pub fn plain_field(name: &str, kind: Kind) -> Field {
         settable_on_update: true,
         max_length: None,
         empty_is_null: false,
+        untyped: false,
     }
 }
 

@@ -239,6 +239,7 @@ impl Adapter for Instance {
             settable_on_update: true,
             max_length: None,
             empty_is_null: false,
+            untyped: false,
         };
         self.answer("get_field_list", [TAG].into_iter().chain(FIELDS).map(field).collect())
     }
