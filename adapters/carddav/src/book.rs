@@ -60,7 +60,7 @@ fn from_multiget(answer: Result<Response>) -> Result<Vec<Resource>> {
 fn from_get(answer: Result<Response>) -> Result<Result<Stored>> {
     match answer?.found() {
         Ok(response) => Ok(match response.text() {
-            Ok(text) => stored(text, strong_etag(&response)),
+            Ok(text) => stored(text, response.header("etag").map(str::to_owned)),
             Err(_) => Err(Error::record("the card is not in UTF-8")),
         }),
         Err(error @ (Error::NotFound | Error::RecordFailed(_))) => Ok(Err(error)),
@@ -81,7 +81,7 @@ impl Book {
     }
 
     /// The cards in order, by multiget, `size` to a request. Those that it does not give are fetched
-    /// one by one.
+    /// one by one, even after a 404: some servers find a card only under their own spelling of its path.
     pub fn cards(&self, ids: &[String], size: usize) -> Result<Vec<Result<Stored>>> {
         let multiget = |ids: &[String]| {
             let path = self.url.splitn(4, '/').nth(3).map(escape_xml).unwrap_or_default();
@@ -93,11 +93,8 @@ impl Book {
         let answers = ask_all(ids.chunks(size).map(multiget).collect(), from_multiget)?;
         let mut found = HashMap::new();
         for resource in answers.into_iter().flatten() {
-            let card = match (resource.card, resource.status) {
-                (Some(text), _) => stored(&text, resource.etag),
-                (None, Some(404)) => Err(Error::NotFound),
-                (None, _) => continue,
-            };
+            let Some(text) = resource.card else { continue };
+            let card = stored(&text, resource.etag);
             found.extend(self.id_at(&resource.href).map(|id| (id, card)));
         }
         let cards: Vec<_> = ids.iter().map(|id| found.remove(id)).collect();

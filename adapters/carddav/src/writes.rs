@@ -69,7 +69,9 @@ impl Writer<'_> {
         let Stored { mut card, etag } = current()?;
         Revision { version: etag.clone(), modified: None }.ensure_is(last_seen)?;
         let card = changes.map(|it| self.settings.layout.write(&mut card, it).map(|()| card));
-        let condition = ("if-match", etag.unwrap_or_else(|| "*".to_owned()));
+        // A weak tag never satisfies `If-Match`, so the comparison above has to do.
+        let strong = etag.filter(|etag| !etag.starts_with("W/"));
+        let condition = ("if-match", strong.unwrap_or_else(|| "*".to_owned()));
         Ok(Planned { id: id.clone(), card: card.transpose()?, condition })
     }
 

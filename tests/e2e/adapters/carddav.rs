@@ -244,3 +244,39 @@ fn init_finds_the_address_books_and_the_manuals_configuration_syncs() {
     esa(&project, "sync");
     assert_eq!(project.rows("SELECT name FROM contacts"), ["C1"]);
 }
+
+#[test]
+fn a_card_that_only_a_multiget_misses_is_not_deleted() {
+    let Some(server) = radicale::own() else { return };
+    add_contacts(&server, 1);
+    let web = relay(&server, |request, send| match send(request.target()) {
+        answer if request.head.starts_with("REPORT") && answer.body.contains("BEGIN:VCARD") => {
+            let missing = format!(
+                "<multistatus xmlns=\"DAV:\"><response><href>{BOOK}c1.vcf</href>\
+                 <status>HTTP/1.1 404 Not Found</status></response></multistatus>"
+            );
+            Reply::new(207, missing)
+        }
+        answer => reply(answer),
+    });
+    let project = project(&web.url(), "");
+    assert_eq!(project.sync(), "pulled.created=1");
+    project.execute("UPDATE contacts SET title = 'Ours'");
+    assert_eq!(project.sync(), "pushed.updated=1");
+}
+
+#[test]
+fn a_card_with_a_weak_etag_is_written() {
+    let Some(server) = radicale::own() else { return };
+    add_contacts(&server, 2);
+    let web = relay(&server, |request, send| {
+        let mut answer = send(request.target());
+        answer.body = answer.body.replace("getetag>\"", "getetag>W/\"");
+        reply(answer)
+    });
+    let project = project(&web.url(), "");
+    assert_eq!(project.sync(), "pulled.created=2");
+    project.execute("UPDATE contacts SET title = 'Ours'; DELETE FROM contacts WHERE uid = 'c2'");
+    assert_eq!(project.sync(), "pushed.updated=1 pushed.deleted=1");
+    assert_eq!(server.values("TITLE").unwrap(), ["Ours"]);
+}
