@@ -38,10 +38,10 @@ impl From<Failure> for Error {
 #[derive(Default)]
 pub struct Refusal {
     /// The SQLSTATE.
-    code: String,
-    message: String,
-    detail: String,
-    context: String,
+    code: Box<str>,
+    message: Box<str>,
+    detail: Box<str>,
+    context: Box<str>,
     pub column: Option<String>,
 }
 
@@ -51,10 +51,10 @@ impl Refusal {
         while let Some(field) = fields.next()? {
             let text = String::from_utf8_lossy(field.value_bytes()).into_owned();
             match field.type_() {
-                b'C' => refusal.code = text,
-                b'M' => refusal.message = text,
-                b'D' => refusal.detail = text,
-                b'W' => refusal.context = text,
+                b'C' => refusal.code = text.into(),
+                b'M' => refusal.message = text.into(),
+                b'D' => refusal.detail = text.into(),
+                b'W' => refusal.context = text.into(),
                 b'c' => refusal.column = Some(text),
                 _ => {}
             }

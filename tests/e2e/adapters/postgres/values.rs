@@ -3,7 +3,9 @@
 use super::Scene;
 
 /// A type, a value in SQL, and that value in the table.
-const TYPES: &[(&str, &str, &str)] = &[
+type Case = (&'static str, &'static str, &'static str);
+
+const TYPES: &[Case] = &[
     ("boolean", "true", "1"),
     ("bigint", "-9223372036854775808", "-9223372036854775808"),
     ("real", "0.1", "0.1"),
@@ -36,7 +38,7 @@ const TYPES: &[(&str, &str, &str)] = &[
 
 #[test]
 fn each_type_survives_a_pull_and_a_push() {
-    let each = |item: &dyn Fn(usize, &(&str, &str, &str)) -> String| {
+    let each = |item: &dyn Fn(usize, &Case) -> String| {
         TYPES.iter().enumerate().map(|(at, row)| item(at, row)).collect::<Vec<_>>().join(", ")
     };
     let names = each(&|at, _| format!("c{at}"));
