@@ -1,9 +1,11 @@
 //! `esa serve`
 
 mod access;
+mod cluster;
 mod fuzzing;
 mod lifecycle;
 mod operations;
+mod pushing;
 mod requests;
 mod triggers;
 

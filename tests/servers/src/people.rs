@@ -15,6 +15,8 @@ use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 
+const PAGE: usize = 1000;
+
 pub struct People {
     pub url: String,
     shared: Arc<Shared>,
@@ -24,7 +26,7 @@ pub struct People {
 #[derive(Default)]
 pub struct Records {
     pub by_id: BTreeMap<u64, Value>,
-    /// Requests for a page.
+    /// Requests for a whole page. A glance at a few records, to see their fields, is not one.
     pub listings: u64,
     /// When each came.
     pub writes: Vec<Instant>,
@@ -89,7 +91,7 @@ async fn list(
     let time = |text: &str| text.parse::<jiff::Timestamp>().ok();
     let since = query.get("since").and_then(|since| time(since));
     let mut records = shared.records();
-    records.listings += 1;
+    records.listings += u64::from(number("limit") >= Some(PAGE));
     let changed = (records.by_id.values())
         .filter(|record| since.is_none() || record["updated_at"].as_str().and_then(time) >= since);
     let page = changed.skip(number("offset").unwrap_or(0)).take(number("limit").unwrap_or(100));
@@ -136,7 +138,7 @@ impl People {
              allow.http = [{{ url = \"{url}/\", write = true }}]\nparams.base_url = \"{url}\"\n\
              [systems.{name}.params.structures.people]\npath = \"/people\"\nkey = \"id\"\n\
              modified = \"updated_at\"\nsince_param = \"since\"\n\
-             paging = {{ style = \"offset\", limit_param = \"limit\", offset_param = \"offset\", size = 1000 }}\n\
+             paging = {{ style = \"offset\", limit_param = \"limit\", offset_param = \"offset\", size = {PAGE} }}\n\
              [systems.{name}.tables.{table}]\nstructure = \"people\"\ndirection = \"both\"\n\
              fields = {{ name = \"name\", note = \"note\" }}\n"
         )

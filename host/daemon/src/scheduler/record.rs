@@ -54,7 +54,8 @@ pub struct Record {
     pub seen: Option<u64>,
     /// Since when deletions are counted, and how many there were in each table.
     deleted: Option<(Timestamp, HashMap<String, u64>)>,
-    pub turns: u64,
+    /// Runs since the old ones were last forgotten.
+    pub untrimmed: u64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -18,7 +18,7 @@ use super::view::View;
 use crate::Daemon;
 use crate::setup::{Plan, Setup};
 
-/// Old runs are forgotten in one turn of this many.
+/// Old runs are forgotten once there are this many new ones.
 const TRIM_EVERY: u64 = 16;
 
 pub enum Outcome {
@@ -187,6 +187,7 @@ impl<'a> Worker<'a> {
         if record.running.is_some_and(|running| running.trigger == Trigger::Commit) {
             own.clone().for_each(|run| record.count_deletions(&run.report, now));
         }
+        record.untrimmed += own.clone().count() as u64;
         let last = own.next_back();
         let ending = match (last.and_then(|run| run.report.error.clone()), self.live.stopped()) {
             (None, _) => {
@@ -199,8 +200,8 @@ impl<'a> Worker<'a> {
                 Ending::Cancelled { stamp: View::read_one(roster, self.setup, &system)?.stamp }
             }
         };
-        record.turns += 1;
-        if record.turns.is_multiple_of(TRIM_EVERY) {
+        if record.untrimmed >= TRIM_EVERY {
+            record.untrimmed = 0;
             roster.trim_runs(&system, self.setup.project.config.retention.max_runs.0)?;
         }
         record.end(ending, now);
