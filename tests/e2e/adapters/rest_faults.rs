@@ -115,6 +115,19 @@ fn the_spelling_that_the_server_stores_is_adopted_even_from_an_empty_answer() {
 }
 
 #[test]
+fn an_update_that_the_system_ignores_does_not_undo_the_edit() {
+    let stage = Stage::synced(1, "", BOTH);
+    stage
+        .fault(|request, api| (request.method == "PATCH").then(|| Reply::new(200, &api.people[0])));
+    stage.project.execute("UPDATE people SET name = 'mine'");
+    assert_eq!(stage.project.sync(), "pushed.updated=1 failed=1");
+    stage.project.esa("failures").says("kept its earlier value");
+    stage.mend();
+    assert_eq!(stage.project.sync(), "pushed.updated=1");
+    assert_eq!(stage.api().names(), ["mine"]);
+}
+
+#[test]
 fn an_edit_between_the_read_and_the_write_survives_by_its_etag() {
     let stage = Stage::synced(1, "", BOTH);
     stage.fault(|request, api| {

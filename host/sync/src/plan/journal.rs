@@ -30,15 +30,28 @@ pub fn loosely(value: &Value) -> Owned {
     }
 }
 
+/// Whether what a system stored can be its spelling of what was sent: the same letters and digits, or
+/// the same number rounded.
+fn is_spelling_of(stored: &Value, sent: &Value) -> bool {
+    let (stored, sent) = (stored.to_string(), sent.to_string());
+    if let (Ok(rounded), Ok(exact)) = (stored.trim().parse::<f64>(), sent.trim().parse::<f64>()) {
+        let decimals = stored.split_once('.').map_or(0, |(_, digits)| digits.len());
+        return (rounded - exact).abs() <= 0.5 / 10f64.powi(decimals as i32);
+    }
+    let bare = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    bare(&stored) == bare(&sent)
+}
+
 impl Draft<'_> {
     /// Takes in the answer to a write. It sends nothing, so that the answer is saved whatever else
     /// the item needs.
     pub(super) fn settle(&mut self, answer: &Incoming) -> Decided {
-        let Some(intent) = self.link.notes.intent.take() else { return Ok(()) };
+        let Some(mut intent) = self.link.notes.intent.take() else { return Ok(()) };
         if intent.operation == Operation::Delete {
             self.deleted(intent);
             return Ok(());
         }
+        let ignored = self.take_ignored(&mut intent, answer);
         let adopt = self.land(&intent, answer, true);
         match &self.item.row {
             Some(row) => {
@@ -54,7 +67,26 @@ impl Draft<'_> {
         if self.item.link.notes.retry {
             self.plan_again();
         }
+        if ignored.is_some() {
+            (self.link.notes.failure, self.link.notes.retry, self.again) = (ignored, false, false);
+        }
         Ok(())
+    }
+
+    /// Takes out the fields that an update left as they were. To adopt those would undo the edit.
+    fn take_ignored(&self, intent: &mut Intent, answer: &Incoming) -> Option<Problem> {
+        let is_update = intent.operation == Operation::Update;
+        let pair = |slot| self.rules.index_of(slot).map(|index| &self.rules.pairs[index]);
+        let ignored = intent.fields.extract_if(.., |Sent { slot, value, before }| {
+            let stored = answer.get(*slot).filter(|stored| is_update && !stored.is_null());
+            pair(*slot).zip(stored).is_some_and(|(pair, stored)| {
+                pair.print(stored) == pair.print(before)
+                    && pair.print(stored) != pair.print(value)
+                    && !is_spelling_of(stored, value)
+            })
+        });
+        let why = "the system accepted the write, and kept its earlier value";
+        Some(pair(ignored.last()?.slot)?.problem(why.into()))
     }
 
     /// Deals with a write that has no answer.
