@@ -176,6 +176,29 @@ fn relations_collections_pointers_and_hooks_apply() {
 }
 
 #[test]
+fn an_identifying_value_is_one_however_it_is_spelled() {
+    let mapping = "identify = [\"no\", \"kind\"]\ntypes.no = \"decimal\"\n\
+        fields = { no = \"no\", name = \"name\", kind.values.lead = [\"L\", \"P\"] }";
+    let project = import("format = \"csv\"\nformats.decimal = \",\"", mapping);
+    add(&project, "no;kind;name\n2000,5;L;a\n", 0);
+    add(&project, "no;kind;name\n2.000,50;P;b\n", 0);
+    assert_eq!(project.rows("SELECT kind, name FROM people"), ["lead|b"]);
+}
+
+#[test]
+fn a_reprocessed_item_does_not_overtake_a_later_one_for_its_row() {
+    let project = import("batch_size = 1", "identify = [\"k\"]\nfields = { k = \"k\", n = \"n\" }");
+    project.execute(
+        "CREATE TABLE known (n integer PRIMARY KEY); INSERT INTO known VALUES (2);
+         CREATE TABLE people (id INTEGER PRIMARY KEY, k text, n integer REFERENCES known)",
+    );
+    add(&project, json!([{"k": "a", "n": 1}, {"k": "b", "n": 2}, {"k": "a", "n": 2}]), 3);
+    project.execute("INSERT INTO known VALUES (1); DELETE FROM people WHERE k = 'b'");
+    project.esa("request reprocess 1").exits(0);
+    assert_eq!(project.rows("SELECT k, n FROM people"), ["a|2"]);
+}
+
+#[test]
 fn the_policy_and_the_stored_payload_decide_what_is_reprocessed() {
     for (settings, arguments, refusal) in [
         ("reprocess = \"none\"", "", "`reprocess = \"none\"`"),
@@ -226,13 +249,18 @@ fn an_application_makes_a_request_in_its_own_transaction() {
     project.esa("request work").exits(0);
     assert_eq!(project.rows(PEOPLE), ["a|Zoë|NULL"]);
     let all = project.esa("request list --json").json()["requests"].clone();
-    assert_eq!([0, 1, 2, 3].map(|index| &all[index]["status"]), ["ok", "failed", "failed", "ok"]);
-    assert!(all[1]["error"].to_string().contains("no process `other`"), "{all}");
+    assert_eq!([0, 1, 2, 3].map(|index| &all[index]["status"]), ["ok", "pending", "failed", "ok"]);
     assert!(all[2]["error"].to_string().contains("not JSON"), "{all}");
 
     project.write("esa.toml", project.read("esa.toml").replace("processes.it", "processes.other"));
-    project.esa(&format!("request reprocess {}", all[1]["id"])).exits(0);
+    project.esa("request work").exits(0);
     assert_eq!(project.rows(PEOPLE), ["a|Zoë|NULL", "b|NULL|NULL"]);
+
+    project.execute(&insert("it", "{}"));
+    project.execute("UPDATE esa_requests SET created = 0 WHERE process = 'it'");
+    project.esa("request work").exits(0);
+    let latest = project.esa("request list --json").json()["requests"][0].clone();
+    assert!(latest["error"].to_string().contains("no process `it`"), "{latest}");
 }
 
 #[test]

@@ -18,6 +18,8 @@ use crate::stores::{Lent, Stores};
 const QUICK_REQUESTS: usize = 6;
 /// Those that may wait for a lease are counted apart, so that they cannot hold up the others.
 const SLOW_REQUESTS: usize = 4;
+/// So are those that carry out a payload.
+const PAYLOADS: u32 = 4;
 
 pub struct Daemon {
     setup: Mutex<Arc<Setup>>,
@@ -28,6 +30,7 @@ pub struct Daemon {
     pub(crate) request_workers: RequestWorkers,
     quick: Arc<Semaphore>,
     slow: Arc<Semaphore>,
+    payloads: Arc<Semaphore>,
 }
 
 impl Daemon {
@@ -46,6 +49,7 @@ impl Daemon {
             metrics: Metrics::default(),
             quick: Arc::new(Semaphore::new(QUICK_REQUESTS)),
             slow: Arc::new(Semaphore::new(SLOW_REQUESTS)),
+            payloads: Arc::new(Semaphore::new(PAYLOADS as usize)),
         })
     }
 
@@ -81,6 +85,20 @@ impl Daemon {
         work: impl FnOnce(&Daemon) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.in_turn(&self.slow, work).await
+    }
+
+    /// Like [`Daemon::quickly`], for work on a payload.
+    pub(crate) async fn at_length<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Daemon) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.in_turn(&self.payloads, work).await
+    }
+
+    /// Waits for those that are under way, and starts no more.
+    pub(crate) async fn finish_payloads(&self) {
+        let _all = self.payloads.acquire_many(PAYLOADS).await;
+        self.payloads.close();
     }
 
     async fn in_turn<T: Send + 'static>(

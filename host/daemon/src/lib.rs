@@ -18,7 +18,7 @@ pub mod tokens;
 
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use esa_ops::project::Project;
@@ -79,14 +79,19 @@ async fn until_stopped(
         }
     }
     tracing::info!("stopping");
+    let (patience, asked) = (daemon.project().config.serve.shutdown_timeout.0, Instant::now());
+    let answering = daemon.clone();
     let stop = move || {
         daemon.request_workers.close();
         let stopped = scheduler::stop(&daemon);
-        daemon.request_workers.wait(daemon.project().config.serve.shutdown_timeout.0 / 6);
+        daemon.request_workers.wait(patience.saturating_sub(asked.elapsed()));
         stopped
     };
-    tokio::select! {
-        stopped = tokio::task::spawn_blocking(stop) => stopped??,
+    let stopping = async {
+        let payloads = tokio::time::timeout(patience, answering.finish_payloads());
+        tokio::join!(tokio::task::spawn_blocking(stop), payloads).0
+    };
+    tokio::select! { stopped = stopping => stopped??,
         () = told_to_stop() => bail!("stopped at once; the next run settles what is open"),
     }
     let _ = tokio::time::timeout(LAST_ANSWERS, server.close()).await;

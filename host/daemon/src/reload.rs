@@ -70,6 +70,14 @@ impl Daemon {
                 None => error.context(format!("system `{name}`")),
             })?;
         }
+        for process in new.project.config.processes.values() {
+            new.project.check_process(process, &**self.store()?).map_err(|error| {
+                match error.downcast_ref() {
+                    Some(wrong) => new.project.config.locate(wrong).into(),
+                    None => error.context(format!("process `{}`", process.name)),
+                }
+            })?;
+        }
         Ok(new)
     }
 }

@@ -89,13 +89,21 @@ pub fn start(daemon: &Arc<Daemon>) -> Result<()> {
                 tracing::debug!("cannot look for requests: {error:#}");
             } else if pruned.is_none_or(|then| then.elapsed() > PRUNE_EVERY) {
                 pruned = Some(Instant::now());
-                if let Err(error) = daemon.at_desk(|desk| desk.prune()) {
+                if let Err(error) = prune(&daemon) {
                     tracing::warn!(error = format!("{error:#}"), "cannot remove old requests");
                 }
             }
         }
     })?;
     Ok(())
+}
+
+fn prune(daemon: &Daemon) -> Result<()> {
+    let config = &daemon.project().config;
+    for process in config.processes.values() {
+        daemon.store()?.trim_runs(&process.system().name, config.retention.max_runs.0)?;
+    }
+    daemon.at_desk(|desk| desk.prune())
 }
 
 /// A process's place among those that are worked on, which even a panic gives back.

@@ -170,7 +170,7 @@ pub trait Requests: Send + Sync {
     fn inserted(&self, process: &str, most: u64) -> Result<Option<(RequestId, Option<Vec<u8>>)>>;
     /// Replaces its payload by lines, or fails it, unless another worker has done so.
     fn accept(&self, request: RequestId, read: Result<(&str, &[Line]), &str>) -> Result<()>;
-    /// Fails all that is open of a process.
+    /// Fails what has been open of a process for a day, and that no worker has.
     fn abandon(&self, process: &str, why: &str) -> Result<()>;
 
     fn claim(&self, wanted: &Wanted) -> Result<Option<Claim>>;

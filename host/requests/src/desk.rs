@@ -90,7 +90,8 @@ impl Desk<'_> {
             Ok(process) => Ok(self.deliver(process, None)?
                 | self.accept_inserted(process)?
                 | self.take_turn(process, None)?),
-            Err(unknown) => self.requests.abandon(name, &unknown.to_string()).map(|()| false),
+            // Another worker may know it, or this one after a reload.
+            Err(_) => Ok(false),
         }
     }
 
@@ -108,8 +109,19 @@ impl Desk<'_> {
     }
 
     pub fn prune(&self) -> Result<()> {
-        let mut all = self.host.processes().values();
-        all.try_for_each(|process| self.requests.prune(&process.name, process.keep.0))
+        for name in self.requests.waiting()? {
+            if let Err(unknown) = self.process(&name) {
+                tracing::warn!("requests are waiting, and {unknown}");
+                self.requests.abandon(&name, &unknown.to_string())?;
+            }
+        }
+        for process in self.host.processes().values() {
+            self.requests.prune(&process.name, process.keep.0)?;
+            if let Work::Import(table, mapping) = process.work() {
+                import::let_go(self.store, process, table, mapping)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn report(&self, request: Request) -> Result<RequestReport> {

@@ -54,8 +54,13 @@ impl Items {
     }
 
     pub fn next(&mut self) -> Result<Option<Item<'_>>> {
+        Ok(self.advance(false)?.map(|(item, _)| item))
+    }
+
+    /// The next item that is due, or with `also_done` any, and whether it is due.
+    pub fn advance(&mut self, also_done: bool) -> Result<Option<(Item<'_>, bool)>> {
         let place = &mut self.place;
-        let found = loop {
+        let (found, is_due) = loop {
             let Some((first, left)) = self.claim.lines.get(place.index).filter(|_| place.left > 0)
             else {
                 return Ok(None);
@@ -77,9 +82,9 @@ impl Items {
                     (place.offset, place.number) = (offset + found.end, number + 1);
                     let is_due =
                         number >= line.fresh_from || line.failed.binary_search(&number).is_ok();
-                    if number >= left.start && is_due {
-                        place.left -= 1;
-                        break offset + found.start..offset + found.end;
+                    if number >= left.start && (is_due || also_done) {
+                        place.left -= u64::from(is_due);
+                        break (offset + found.start..offset + found.end, is_due);
                     }
                 }
                 Step::Blank(length) => place.offset += length,
@@ -87,7 +92,8 @@ impl Items {
             }
         };
         let bytes = place.line.as_ref().map(|line| &line.bytes[found]);
-        Ok(bytes.map(|bytes| Item::new(place.number - 1, bytes, &self.shape, &self.scanner)))
+        Ok(bytes
+            .map(|bytes| (Item::new(place.number - 1, bytes, &self.shape, &self.scanner), is_due)))
     }
 
     /// An item that was put aside.

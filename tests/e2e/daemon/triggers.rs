@@ -41,6 +41,20 @@ fn a_schedule_pulls_again_and_again() {
 }
 
 #[test]
+fn a_table_that_a_migration_has_rebuilt_is_watched_again() {
+    let project = sheet("");
+    project.sync();
+    let _served = Served::start(&project);
+    until("it has run", || project.rows("SELECT count(*) FROM esa_runs") != ["1"]);
+    project.execute(
+        "BEGIN; CREATE TABLE next (_id INTEGER PRIMARY KEY, id TEXT, name TEXT);
+         INSERT INTO next SELECT _id, id, name FROM people; DROP TABLE people;
+         ALTER TABLE next RENAME TO people; UPDATE people SET name = 'Al' WHERE id = '1'; COMMIT",
+    );
+    until("the edit is pushed", || project.read("data/people.csv").contains("1,Al"));
+}
+
+#[test]
 fn each_kind_of_commit_is_pushed_and_passed_on() {
     let project = Project::new(&(csv_system("a", BOTH) + &csv_system("b", BOTH)));
     project.write("a/people.csv", TWO);

@@ -121,7 +121,7 @@ async fn submit(
     make: impl FnOnce(&Desk) -> anyhow::Result<Request> + Send + 'static,
 ) -> Reported {
     let work = |daemon: &Daemon| daemon.at_desk(|desk| desk.report(make(desk)?));
-    let report = daemon.patiently(work).await.map_err(explained)?;
+    let report = daemon.at_length(work).await.map_err(explained)?;
     if report.request.status != RequestStatus::Pending {
         return Ok((StatusCode::OK, Json(report)));
     }

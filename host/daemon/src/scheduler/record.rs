@@ -102,9 +102,11 @@ impl Record {
     pub fn end(&mut self, ending: Ending, now: Timestamp) {
         let Some(Started { trigger, started, .. }) = self.running.take() else { return };
         let listed = if trigger == Trigger::Commit { self.listed } else { Some(started) };
+        // A run that only pushes does not stand for one that lists.
+        let owed = self.owed.filter(|owed| trigger == Trigger::Commit && *owed != trigger);
         match ending {
             Ending::Finished { stamp, wants_run } => {
-                (self.owed, self.setback, self.succeeded) = (None, None, Some(now));
+                (self.owed, self.setback, self.succeeded) = (owed, None, Some(now));
                 (self.listed, self.seen) = (listed, stamp);
                 let count = self.again.map_or(0, |(count, _)| count).saturating_add(1);
                 if wants_run || trigger != Trigger::Commit {
@@ -119,13 +121,13 @@ impl Record {
                 // The person who asked hears of it, and it is theirs to ask again.
                 self.owed = match trigger {
                     Trigger::Manual => self.owed.filter(|owed| *owed != Trigger::Manual),
-                    _ => Some(trigger),
+                    _ => owed.or(Some(trigger)),
                 };
             }
             Ending::Cancelled { stamp } => {
                 (self.owed, self.again, self.listed, self.seen) = (None, None, listed, stamp);
             }
-            Ending::Postponed => self.owed = Some(trigger),
+            Ending::Postponed => self.owed = owed.or(Some(trigger)),
         }
     }
 

@@ -149,21 +149,22 @@ impl Feed {
             }
             let kept;
             let item = match self.round {
-                0 => self.items.next()?,
+                0 => self.items.advance(true)?,
                 _ => {
                     let Some(next) = self.next_aside()? else { break };
                     (self.taken, kept) = next;
                     let number = self.taken.last_chunk().copied().map_or(0, u64::from_be_bytes);
-                    Some(self.items.again(number, &kept))
+                    Some((self.items.again(number, &kept), true))
                 }
             };
-            let Some(item) = item else { break };
+            let Some((item, is_due)) = item else { break };
             id.clear();
             let values = self.builder.read(&item);
             let values =
                 values.and_then(|it| self.builder.offer.identify(&it.1, &mut id).map(|()| it));
             let values = match values {
                 Ok(values) => values,
+                Err(_) if !is_due => continue,
                 Err(why) => {
                     self.failures.push(failure(item.number, why));
                     continue;
@@ -173,6 +174,8 @@ impl Feed {
                 write!(id, "request {} item {:08}", self.request, item.number)?;
             }
             match self.seen.entry(xxh3_64(id.as_bytes())) {
+                // What is done is done again only behind an earlier item for its row, so that it still wins.
+                Entry::Vacant(_) if !is_due => {}
                 Entry::Vacant(first) => {
                     first.insert((item.number as u32, 0));
                     self.builder.weight += item.bytes.len();

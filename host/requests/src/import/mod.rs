@@ -28,6 +28,7 @@ use crate::turn::{Turn, failure, finished};
 
 /// How many cycles the core allows a run. If it needs them all, items may be left over.
 const MOST_CYCLES: u32 = 5;
+const MOST_QUEUED: u64 = 100_000;
 
 pub fn identifies(mapping: &Mapping) -> bool {
     mapping.identify.as_ref().is_some_and(|columns| !columns.is_empty())
@@ -58,6 +59,21 @@ pub fn check(
     let payload = Payload { offer, listed: None };
     let job = Job { hooks: hooks.as_deref(), ..Job::new(&system, &payload, store) };
     survey::with_system(&job, Access::ReadOnly, |survey| survey.check().map(drop))
+}
+
+/// The application's writes queue up between imports. Links that only identify can be made again, so
+/// when there are many, they go with their triggers.
+pub fn let_go(store: &dyn Store, process: &Process, table: &str, mapping: &Mapping) -> Result<()> {
+    let system = process.system().name;
+    let Some(links) = store.links(None, &system, table)?.filter(|_| identifies(mapping)) else {
+        return Ok(());
+    };
+    let backlog = links.backlog()?;
+    if backlog.pending > MOST_QUEUED && backlog.conflicts + backlog.held_deletes == 0 {
+        let _import = store.lease(&format!("request.{}", process.name), &|| {})?;
+        store.detach(&store.lease(&system, &|| {})?, Some(table))?;
+    }
+    Ok(())
 }
 
 pub fn run(turn: &mut Turn, table: &str, mapping: &Mapping) -> Result<()> {

@@ -26,6 +26,9 @@ struct Identifying {
     field: usize,
     pointer: Option<Pointer>,
     kind: Kind,
+    spelling: Spelling,
+    /// Each code of a value table, with the column's value.
+    codes: Vec<(String, String)>,
 }
 
 /// A field that a mapping reads.
@@ -140,8 +143,30 @@ impl Offer {
                 let why = format!("an import identifies by mapped columns, and `{column}` is none");
                 process.wrong(&["tables", table, "identify"], why)
             })?;
-            let kind = kind_of(column).unwrap_or(fields[field].kind);
-            anyhow::Ok(Identifying { field, pointer: used.pointer.and_then(Pointer::parse), kind })
+            if mapping.hooks.compute_columns.iter().any(|computed| fold(computed) == fold(column)) {
+                let why = format!("an import cannot identify by `{column}`, which a hook computes");
+                return Err(process.wrong(&["tables", table, "identify"], why).into());
+            }
+            let mut rules = mapping.fields.iter().flatten();
+            let rule = rules
+                .find(|(own, _)| fold(own) == fold(column))
+                .map(|(_, rule)| rule.clone())
+                .unwrap_or_default();
+            let kind = match () {
+                _ if rule.stored_uuid.is_some() => Kind::Uuid,
+                _ if rule.by.is_some() || !rule.values.is_empty() => Kind::Text,
+                _ => kind_of(column).unwrap_or(fields[field].kind),
+            };
+            // An ID has to be the same in every payload, whatever that one's other values prove.
+            let mut spelling = Spelling::default();
+            spelling.provisional = true;
+            spelling.formats =
+                rule.formats.or(&mapping.formats).or(&super::system(process, shape).formats);
+            let codes = rule.values.iter().flat_map(|(own, codes)| {
+                codes.0.iter().map(|code| (code.to_string(), own.clone()))
+            });
+            let pointer = used.pointer.and_then(Pointer::parse);
+            anyhow::Ok(Identifying { field, pointer, kind, spelling, codes: codes.collect() })
         };
         let identity = mapping.identify.iter().flatten().map(identifying).collect::<Result<_>>()?;
         let name = mapping.structure.clone().unwrap_or_else(|| table.to_owned());
@@ -152,7 +177,7 @@ impl Offer {
     /// Spells a record's ID from its values, of which there is one for each field. It writes nothing
     /// if the mapping identifies by none.
     pub fn identify(&self, values: &[Option<Cow<str>>], id: &mut String) -> Result<(), String> {
-        for Identifying { field, pointer, kind } in &self.identity {
+        for Identifying { field, pointer, kind, spelling, codes } in &self.identity {
             let missing =
                 || format!("it has no `{}`, which identifies it", self.fields[*field].name);
             let mut text = Cow::from(values[*field].as_deref().ok_or_else(missing)?);
@@ -160,15 +185,22 @@ impl Offer {
                 let part = pointer.get(&text).ok_or_else(missing)?;
                 text = Given::Json(&part).text(false)?.ok_or_else(missing)?.into_owned().into();
             }
-            // `007` and `7` are one integer. What does not convert fails later, with its reason.
-            let value = convert::read((*text).into(), *kind, &Spelling::default());
-            let value = value.unwrap_or_else(|_| (*text).into());
+            if let Some((_, own)) = find(codes, |(code, _)| code, &text) {
+                text = own.clone().into();
+            }
+            let value = convert::read((*text).into(), *kind, spelling);
+            let value = match value
+                .map_err(|why| format!("field `{}`: {why}", self.fields[*field].name))?
+            {
+                Value::Text(digits) if *kind == Kind::Decimal => {
+                    convert::trim_fraction(&digits).to_owned().into()
+                }
+                value => value,
+            };
             let _ = match (&value, self.identity.len()) {
                 (Value::Null, _) => return Err(missing()),
                 (Value::Text(text), _) if text.is_empty() => return Err(missing()),
-                (Value::Text(text), 1) if *kind == Kind::Decimal => {
-                    id.write_str(convert::trim_fraction(text))
-                }
+
                 (_, 1) => write!(id, "{value}"),
                 _ => write!(id, "{};", serde_json::Value::from(value.to_string())),
             };

@@ -49,6 +49,10 @@ impl Backend for PostgresStore {
         "esa_leases"
     }
 
+    fn triggers(&self) -> &'static str {
+        "SELECT tgname::text FROM pg_trigger WHERE tgname ~ '^esa_[0-9]+_delete$' AND tgenabled != 'D'"
+    }
+
     /// Entries commit out of order, so the last number alone would miss a late one.
     fn glance(&self, mapping: i64) -> String {
         let both = |part: &dyn Fn(&str) -> String| {

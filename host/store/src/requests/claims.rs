@@ -106,7 +106,7 @@ pub fn commit(
         return Ok(false);
     }
     let (request, holder) = (Arg::from(claim.request), Arg::Int(claim.holder));
-    let (start, end) = (Arg::from(progress.items.start), Arg::from(progress.items.end));
+    let end = Arg::from(progress.items.end);
     save_failures(db, claim, progress)?;
     if !keep_payload {
         let sql = "DELETE FROM esa_request_payloads WHERE request = $1 AND head IN
@@ -119,7 +119,13 @@ pub fn commit(
     let sql =
         "UPDATE esa_request_lines SET upto = $2 WHERE holder = $1 AND head < $2 AND upto < $2";
     db.execute(sql, &[holder, end])?;
-    save_response(db, claim, start, &progress.response)?;
+    if !progress.response.is_empty() {
+        // One worker answers at a time, and a later pass follows the earlier.
+        let sql =
+            "SELECT item FROM esa_request_responses WHERE request = $1 ORDER BY item DESC LIMIT 1";
+        let last = db.row(sql, &[request])?.map_or(0, |[item]| item.count());
+        save_response(db, claim, (last + 1).into(), &progress.response)?;
+    }
 
     let written = progress.written;
     let sql = "UPDATE esa_requests SET attempts = 0, error = NULL,

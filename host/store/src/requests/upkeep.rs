@@ -11,8 +11,11 @@ use super::dialect::{Arg, Transaction, storable};
 
 const LONGEST_UPLOAD: Duration = Duration::from_secs(24 * 3600);
 
-const HAS_FAILURES: &str = "EXISTS (SELECT 1 FROM esa_request_failures AS f
-    WHERE f.request = l.request AND f.item >= l.head AND f.item < l.tail)";
+const UNCLAIMED: Duration = Duration::from_secs(24 * 3600);
+
+/// Later lines count too, as an item there may have to follow a failed one.
+const FROM_FIRST_FAILURE: &str =
+    "l.tail > (SELECT min(item) FROM esa_request_failures WHERE request = $1)";
 
 fn clear(db: &dyn Transaction, request: RequestId, tables: &[&str]) -> Result<()> {
     tables.iter().try_for_each(|table| {
@@ -43,11 +46,14 @@ pub fn old(db: &dyn Transaction, process: &str, keep: Duration) -> Result<Vec<Re
 pub fn abandon(db: &dyn Transaction, process: &str, why: &str) -> Result<()> {
     let why = storable(why);
     let sql = "UPDATE esa_requests SET state = 'failed', error = $2, finished = {NOW}
-               WHERE process = $1 AND state IN ('inserted', 'open')";
-    db.execute(sql, &[process.into(), Arg::Text(&why)])?;
+               WHERE process = $1 AND state IN ('inserted', 'open') AND created < {NOW} - $3
+                 AND NOT EXISTS (SELECT 1 FROM esa_request_lines WHERE request = id AND expires > {NOW})";
+    let args = [process.into(), Arg::Text(&why), UNCLAIMED.into()];
+    db.execute(sql, &args)?;
     let sql = "UPDATE esa_request_outputs SET state = 'failed', reply = $2
-               WHERE process = $1 AND state = 'pending'";
-    db.execute(sql, &[process.into(), Arg::Text(&why)]).map(drop)
+               WHERE process = $1 AND state = 'pending'
+                 AND request IN (SELECT id FROM esa_requests WHERE finished < {NOW} - $3)";
+    db.execute(sql, &args).map(drop)
 }
 
 pub fn reprocess(
@@ -71,7 +77,7 @@ pub fn reprocess(
     }
     let concerned = match what {
         Reprocess::All => "request = $1".to_owned(),
-        _ => format!("request = $1 AND {HAS_FAILURES}"),
+        _ => format!("request = $1 AND {FROM_FIRST_FAILURE}"),
     };
     let sql = format!(
         "SELECT head FROM esa_request_lines AS l WHERE {concerned} AND NOT EXISTS
@@ -89,13 +95,16 @@ pub fn reprocess(
         "UPDATE esa_request_lines AS l SET fresh_from = {fresh_from}, upto = head, closed = 0
          WHERE {concerned}"
     );
-    let goes_back = db.execute(&sql, &id)? > 0;
+    db.execute(&sql, &id)?;
     let sql = "UPDATE esa_request_lines SET holder = NULL, expires = 0
                WHERE request = $1 AND holder IS NOT NULL";
     db.execute(sql, &id)?;
-    // A request that only goes on where it stopped keeps the response that it has so far.
+    // The items that are not done again keep their part of the response.
     let sql = "DELETE FROM esa_request_responses WHERE request = $1 AND item >= $2";
-    db.execute(sql, &[request.into(), Arg::Int(if goes_back { 0 } else { ERROR_OUTPUT })])?;
+    db.execute(
+        sql,
+        &[request.into(), Arg::Int(if what == Reprocess::All { 0 } else { ERROR_OUTPUT })],
+    )?;
     clear(
         db,
         request,

@@ -209,6 +209,16 @@ impl Roster {
                 }
             }
         }
+        // A migration that rebuilds a table drops its triggers, and only a run puts them back.
+        let triggers =
+            if all.is_empty() { Vec::new() } else { self.0.rows(self.0.triggers(), &[])? };
+        let triggers: std::collections::HashSet<String> =
+            triggers.into_iter().filter_map(|[name]| name.text()).collect();
+        for (id, queue) in &mut all {
+            if !triggers.contains(&format!("esa_{id}_delete")) {
+                queue.stamp = Some(format!("unwatched {:?}", queue.stamp));
+            }
+        }
         Ok(all.into_iter().map(|(_, queue)| queue).collect())
     }
 }

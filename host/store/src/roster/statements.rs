@@ -43,6 +43,8 @@ pub trait Backend: Store {
 
     /// The table with each lease's `name` and `fence`.
     fn fences(&self) -> &'static str;
+    /// A query of the names of the triggers that note deletions, such as `esa_1_delete`.
+    fn triggers(&self) -> &'static str;
     /// Two expressions: the `stamp` and the `oldest` of a mapping's [`Queue`](super::Queue).
     fn glance(&self, mapping: i64) -> String;
     fn try_lease(&self, name: &str) -> Result<Option<Lease>>;

@@ -57,6 +57,10 @@ impl Backend for SqliteStore {
         "esa_systems"
     }
 
+    fn triggers(&self) -> &'static str {
+        "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND name GLOB 'esa_*_delete'"
+    }
+
     /// A drained queue's numbers are used again, so the time tells its entries apart.
     fn glance(&self, mapping: i64) -> String {
         format!(
