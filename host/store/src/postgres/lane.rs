@@ -1,7 +1,8 @@
 //! A thread with a connection of its own, so that the server works while the next batch is prepared.
 
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 
@@ -10,13 +11,32 @@ use super::wire::Conn;
 
 type Job = Box<dyn Fn(&Conn) -> Result<()> + Send>;
 
-/// Runs each job in a transaction, until one fails.
+/// Each commit waits for the disk, so jobs that follow each other closely share one. An open
+/// transaction keeps the lease from being taken over, so it is short.
+const LONGEST_GAP: Duration = Duration::from_millis(100);
+const LONGEST_TRANSACTION: Duration = Duration::from_secs(1);
+
+fn run(session: &Session, jobs: &Receiver<Job>) -> Result<()> {
+    jobs.iter().try_for_each(|first| {
+        let (mut first, started) = (Some(first), Instant::now());
+        session.write(|conn| {
+            first.take().context("another transaction holds a lock that the load needs")?(conn)?;
+            let next = || {
+                (started.elapsed() < LONGEST_TRANSACTION)
+                    .then(|| jobs.recv_timeout(LONGEST_GAP).ok())?
+            };
+            std::iter::from_fn(next).try_for_each(|job| job(conn))
+        })
+    })
+}
+
+/// Runs jobs until one fails.
 pub struct Lane(Option<(SyncSender<Job>, JoinHandle<Result<()>>)>);
 
 impl Lane {
     pub fn start(session: &Session) -> Result<Lane> {
         let (session, (sender, jobs)) = (session.clone(), sync_channel::<Job>(1));
-        let work = move || jobs.iter().try_for_each(|job| session.write(&job));
+        let work = move || run(&session, &jobs);
         Ok(Lane(Some((sender, std::thread::Builder::new().name("load".into()).spawn(work)?))))
     }
 

@@ -30,7 +30,7 @@ use super::{capture, catalog, history, link_writes, open};
 use crate::sql::{join, quote};
 use crate::stored::{NO_BASELINE, standing_code};
 
-/// How much is sent at once. Each commit waits for the disk.
+/// How much is sent at once.
 const SENT_BYTES: usize = 2 << 20;
 /// Links that are removed by one statement.
 const REMOVALS: usize = 10_000;
