@@ -115,7 +115,13 @@ fn soak(esa: &Path, engine: Engine, minutes: u32) -> Result<(String, Vec<Sample>
     let kept = RUNS_KEPT_PER_MINUTE * minutes;
     let config = format!("retention.max_runs = {kept}\n{system}deletes = \"propagate\"\n");
     let stage = Stage::start(esa, engine, &config)?;
-    let mut notes = (1..=RECORDS).map(|number| (format!("p{number}"), "none".to_owned())).collect();
+    // PostgreSQL keeps a link packed until it is first touched, which would look like growth.
+    stage.sql("UPDATE people SET note = 'start'")?;
+    until("the first edit is pushed", || {
+        Ok(people.records().lines().iter().all(|line| line.ends_with("|start")))
+    })?;
+    let mut notes =
+        (1..=RECORDS).map(|number| (format!("p{number}"), "start".to_owned())).collect();
     let (length, cpu) = (Duration::from_secs(60) * minutes, stage.cpu_seconds()?);
     let (started, mut samples, mut steps) = (Instant::now(), Vec::new(), 0);
     for count in 1..=SAMPLES {
