@@ -310,6 +310,8 @@ fn a_refresh_token_that_works_once_serves_two_runs_and_a_restart() {
     both.sort();
     assert_eq!(both, ["", "pulled.created=3"]);
     stage.api().people.push(person(4));
+    // The access token lasts a second.
+    std::thread::sleep(std::time::Duration::from_millis(1100));
     assert_eq!(sync(), "pulled.created=1");
     assert!(stage.api().count("POST") > 1);
 }
