@@ -86,6 +86,15 @@ fn build(root: &Path, sysroot: &Path, guests: &[Guest]) -> Result<()> {
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.current_dir(root).args(["build", "--locked", "--target", TARGET, "--profile", "guest"]);
     cargo.arg("--target-dir").arg(&target_dir);
+    if env::var("PROFILE")? == "debug" {
+        // Optimising each guest as a whole takes minutes, which tests need not wait for.
+        cargo.args([
+            "--config",
+            "profile.guest.lto='off'",
+            "--config",
+            "profile.guest.codegen-units=16",
+        ]);
+    }
     for (package, folder) in guests {
         cargo.args(["--package", package]);
         watch(&root.join(folder).join("Cargo.toml"));
