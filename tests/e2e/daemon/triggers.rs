@@ -45,7 +45,6 @@ fn a_table_that_a_migration_has_rebuilt_is_watched_again() {
     let project = sheet("");
     project.sync();
     let _served = Served::start(&project);
-    until("it has run", || project.rows("SELECT count(*) FROM esa_runs") != ["1"]);
     project.execute(
         "BEGIN; CREATE TABLE next (_id INTEGER PRIMARY KEY, id TEXT, name TEXT);
          INSERT INTO next SELECT _id, id, name FROM people; DROP TABLE people;
