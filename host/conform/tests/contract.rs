@@ -183,9 +183,10 @@ fn builtin_passes(name: &str, parameters: &[(&str, ParameterValue)]) -> BTreeSet
 }
 
 #[test]
-fn every_builtin_adapter_conforms_on_data_that_fills_several_pages() {
-    for adapter in esa_builtin::ADAPTERS {
-        let passed = builtin_passes(adapter.name, &[]);
+fn adapters_that_need_no_server_conform_on_data_that_fills_several_pages() {
+    // The end-to-end tests check the others against their servers.
+    for name in ["csv", "jsonl", "sample", "xlsx"] {
+        let passed = builtin_passes(name, &[]);
         assert!(passed.contains("cursor-closes-early") && passed.contains("values-survive"));
     }
 }
