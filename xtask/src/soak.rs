@@ -12,8 +12,6 @@ use crate::stage::{Engine, Stage};
 use crate::tools;
 
 const RECORDS: u64 = 1000;
-/// Few, so that all are soon edited: PostgreSQL gives a link its own row when it first changes.
-const EDITED: u64 = 60;
 const STEP: Duration = Duration::from_millis(800);
 const SAMPLES: u32 = 40;
 /// Fewer than the default, so that the soak spends most of its time with the limit reached.
@@ -90,7 +88,7 @@ fn edit(
     notes: &mut BTreeMap<String, String>,
     step: u64,
 ) -> Result<()> {
-    let (even, note) = (2 * fastrand::u64(1..=EDITED / 2), format!("edit {step}"));
+    let (even, note) = (2 * fastrand::u64(1..=RECORDS / 2), format!("edit {step}"));
     people.records().update(even - 1, json!({"note": note}));
     notes.insert(format!("p{}", even - 1), note.clone());
     let visitor = format!("visitor {}", step / 10);
