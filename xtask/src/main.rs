@@ -13,9 +13,12 @@ use crate::tools::{cargo, run};
 const USAGE: &str = "cargo xtask demo       build esa, and show it at work on examples/contacts
 cargo xtask test       run every test
 cargo xtask simulate   [HISTORIES]   check many more random histories than the tests do
-cargo xtask bench      [--records N] [--runs N] [--peers sling,ingestr,dlt,vdirsyncer|none] [--only sqlite|postgres|daemon|requests]
+cargo xtask bench      [--records N] [--runs N] [--peers sling,ingestr,dlt,vdirsyncer|none]   time esa beside its peers
+                       [--esa PROGRAM]   time this one, and do not build it
+                       [--only sqlite|postgres|rest-load|memory]   some rows of that table
+                       [--only daemon|requests|own-tables]   another table, as are these:
                        [--only adapters|rest|github|ldap|carddav|postgres-adapter|xlsx|jsonl]
-                       [--esa PROGRAM]   time this one, and build nothing
+                       [--only wide[:NAME,…] [--database sqlite|postgres] [--growth] [--keep]]
 cargo xtask soak       [--minutes 20] [--esa PROGRAM]   check that a busy daemon does not grow";
 
 fn main() -> Result<()> {
@@ -32,6 +35,7 @@ fn main() -> Result<()> {
             run(cargo()?.args(test).args(["--test", "histories"]).env("ESA_SIM_SEEDS", histories))
         }
         ["bench", options @ ..] => bench::run(options),
+        ["measure", report, program, arguments @ ..] => bench::measure(report, program, arguments),
         ["soak", options @ ..] => soak::run(options),
         _ => bail!("usage:\n{USAGE}"),
     }

@@ -102,18 +102,12 @@ impl Stage {
     }
 
     pub fn cpu_seconds(&self) -> Result<f64> {
-        let stat = fs::read_to_string(self.proc("stat"))?;
-        let fields = stat.rsplit_once(") ").context("no process name")?.1.split(' ');
-        let ticks: Result<f64, _> = fields.skip(11).take(2).map(str::parse::<f64>).sum();
-        Ok(ticks? / TICKS_PER_SECOND)
+        cpu_seconds(&self.daemon)
     }
 
     /// Resident, with the program's own pages.
     pub fn megabytes(&self) -> Result<f64> {
-        let status = fs::read_to_string(self.proc("status"))?;
-        let line =
-            status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
-        Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
+        Ok(kibibytes(&self.daemon, "VmRSS:")? * 1024.0 / 1e6)
     }
 
     pub fn handles(&self) -> Result<usize> {
@@ -123,4 +117,18 @@ impl Stage {
     pub fn threads(&self) -> Result<usize> {
         Ok(fs::read_dir(self.proc("task"))?.count())
     }
+}
+
+pub fn cpu_seconds(daemon: &Daemon) -> Result<f64> {
+    let stat = fs::read_to_string(format!("/proc/{}/stat", daemon.pid()))?;
+    let fields = stat.rsplit_once(") ").context("no process name")?.1.split(' ');
+    let ticks: Result<f64, _> = fields.skip(11).take(2).map(str::parse::<f64>).sum();
+    Ok(ticks? / TICKS_PER_SECOND)
+}
+
+/// By its label in `/proc/PID/status`.
+pub fn kibibytes(daemon: &Daemon, label: &'static str) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{}/status", daemon.pid()))?;
+    let line = status.lines().find_map(|line| line.strip_prefix(label)).context(label)?;
+    Ok(line.trim_end_matches("kB").trim().parse()?)
 }

@@ -23,7 +23,7 @@ pub fn run(command: &mut Command) -> Result<()> {
 
 /// Cargo in the workspace. Building the adapters adds their target if it is missing.
 pub fn cargo() -> Result<Command> {
-    let mut cargo = Command::new(std::env::var_os("CARGO").context("run this through cargo")?);
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.current_dir(root());
     // Build scripts watch these, and would run again each time that cargo is started another way.
     for (name, _) in std::env::vars_os() {
@@ -44,4 +44,15 @@ pub fn build_for_tests() -> Result<PathBuf> {
 pub fn build_release() -> Result<PathBuf> {
     run(cargo()?.args(["build", "--release", "--locked", "--bin", "esa"]))?;
     Ok(target()?.join("release/esa"))
+}
+
+/// The hooks of `examples/crm` as the tests build them, or else built now.
+pub fn example_hooks() -> Result<PathBuf> {
+    let guests = target()?.join("guests");
+    let hooks = guests.join("wasm32-wasip2/guest/esa_example_hooks.wasm");
+    if !hooks.exists() {
+        let build = "build --locked --target wasm32-wasip2 --profile guest -p esa-example-hooks";
+        run(cargo()?.args(build.split(' ')).arg("--target-dir").arg(guests))?;
+    }
+    Ok(hooks)
 }

@@ -1,14 +1,13 @@
 //! esa and its peers, each with its fastest known command. The peers come from PyPI.
 
-use std::fs::{self, File};
+use std::fs;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
-use wait4::Wait4;
+use anyhow::{Context, Result, bail};
 
+use super::cost::{Cost, timed};
 use crate::tools;
 
 const ESA_CONFIG: &str = r#"
@@ -29,13 +28,6 @@ pub enum Mode {
     CompareAll,
     /// A peer may skip what `updated_at` says is old. esa compares everything anyway.
     Filter,
-}
-
-#[derive(Clone, Copy)]
-pub struct Cost {
-    pub wall: f64,
-    pub cpu: f64,
-    pub megabytes: f64,
 }
 
 /// Each has the path of its program.
@@ -236,20 +228,6 @@ impl Contender {
         }
         Ok(command)
     }
-}
-
-/// Runs a command in `folder`, where it has to succeed.
-pub fn timed(name: &str, command: &mut Command, folder: &Path) -> Result<Cost> {
-    let log = folder.join("output.log");
-    let output = File::create(&log)?;
-    command.current_dir(folder).stdout(output.try_clone()?).stderr(output);
-
-    let started = Instant::now();
-    let ended = command.spawn().with_context(|| format!("cannot start {name}"))?.wait4()?;
-    let wall = started.elapsed().as_secs_f64();
-    ensure!(ended.status.success(), "{name} failed:\n{}", fs::read_to_string(log)?);
-    let cpu = (ended.rusage.utime + ended.rusage.stime).as_secs_f64();
-    Ok(Cost { wall, cpu, megabytes: ended.rusage.maxrss as f64 / f64::from(1 << 20) })
 }
 
 fn sqlite_shell() -> Result<PathBuf> {

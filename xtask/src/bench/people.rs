@@ -13,7 +13,7 @@ const NAMES: [&str; 10] =
     ["Alder", "Björk", "Cèdre", "Dahlia", "Érable", "Fern", "Ginkgo", "Hazel", "Ipê", "O'Hia"];
 const CITIES: [&str; 8] =
     ["Lisbon", "São Paulo", "Zürich", "Osaka", "Nairobi", "Austin", "Kraków", "New York"];
-const WORDS: [&str; 12] = [
+pub const WORDS: [&str; 12] = [
     "renewal", "invoice", "called", "asked", "about", "pricing", "support", "ticket", "follow",
     "next", "quarter", "contract",
 ];
@@ -70,7 +70,6 @@ impl People {
 
     /// The same for PostgreSQL, where a decimal may have gained zeros and a timestamp lost its zone.
     pub fn verify_on(&self, server: &esa_servers::Client) -> Result<()> {
-        // A little at a time: a child's peak memory starts from this process's.
         server.run(
             r#"BEGIN; SET LOCAL TimeZone = UTC; DECLARE found CURSOR FOR
                SELECT id, first_name, last_name, email, company, city, round(balance::numeric, 2), visits,

@@ -6,15 +6,22 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use esa_servers::{Durability, Server};
 
-use super::contender::{Contender, Cost, Mode, Peers};
+use super::contender::{Contender, Mode, Peers};
+use super::cost::Cost;
+use super::empty_folder;
 use super::people::People;
-use super::{Source, Work, empty_folder};
+use super::table::{Source, Work};
 
 /// Each starts from what the one before has left.
 pub const WORK: [Work; 2] = [
-    Work { name: "First load", mode: Mode::First, source: Source::Whole, target: 2.0 },
     Work {
-        name: "1% changed, all records compared",
+        name: "First load to PostgreSQL",
+        mode: Mode::First,
+        source: Source::Whole,
+        target: 2.0,
+    },
+    Work {
+        name: "1% changed, all records compared, PostgreSQL",
         mode: Mode::CompareAll,
         source: Source::Changed,
         target: 6.0,

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::contender::{Cost, timed};
+use super::cost::{median, timed};
 use super::empty_folder;
 use super::people::People;
 use crate::tools;
@@ -44,23 +44,17 @@ pub fn run(esa: &Path, people: &People, small: &People, runs: usize, folder: &Pa
         people.verify(&folder.join("esa.db"), true).context(arguments[0]).map(|()| cost)
     };
     trial(WAYS[0], small, "")?;
+    println!(
+        "\n{} CSV records to SQLite; wall seconds (CPU seconds), median of {runs}\n",
+        people.count
+    );
     println!("| Into | Sync | Request | The request's speed | Target |\n|{}", " --- |".repeat(5));
     for (name, table) in [("A new table", ""), ("An existing, empty table", TABLE)] {
-        let median = |way| {
-            let mut costs =
-                (0..runs).map(|_| trial(way, people, table)).collect::<Result<Vec<_>>>()?;
-            costs.sort_by(|a, b| a.wall.total_cmp(&b.wall));
-            anyhow::Ok(costs[runs / 2])
-        };
-        let (sync, request) = (median(WAYS[0])?, median(WAYS[1])?);
-        let shown = |it: Cost| format!("{:.2} ({:.2}), {:.0} MB", it.wall, it.cpu, it.megabytes);
+        let cost = |way| median(runs, || trial(way, people, table));
+        let (sync, request) = (cost(WAYS[0])?, cost(WAYS[1])?);
         let speed = sync.wall / request.wall;
         let missed = if speed < TARGET { ", missed" } else { "" };
-        println!(
-            "| {name} | {} | {} | {speed:.2}×{missed} | {TARGET}× |",
-            shown(sync),
-            shown(request)
-        );
+        println!("| {name} | {sync} | {request} | {speed:.2}×{missed} | {TARGET}× |");
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 mod carddav;
 mod files;
 mod github;
-mod json;
+pub mod json;
 mod ldap;
 mod postgres;
 mod rest;
@@ -15,14 +15,18 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use self::table::Esa;
-use self::trial::{Person, Remote, Tool};
-use super::contender::{Cost, Peers};
+use self::trial::{Person, Remote, Steps, Tool};
+use super::contender::{Contender, Peers};
+use super::cost::{self, Cost};
 use super::empty_folder;
 use crate::tools;
 
 /// What `--records` is unless it is given.
 const FULL_SCALE: u64 = 1_000_000;
 const FEWEST: u64 = 10;
+const REST_RECORDS: u64 = 200_000;
+/// Times as fast as dlt, in the first load.
+pub const REST_TARGET: f64 = 10.0;
 const STEPS: [&str; 3] = ["First load", "1% changed there", "1% edited and 1% added here"];
 
 /// Starts a system that holds these records, for a project in this folder.
@@ -48,9 +52,9 @@ struct Rival {
 const SUBJECTS: [Subject; 7] = [
     Subject {
         name: "rest",
-        records: 200_000,
+        records: REST_RECORDS,
         start: rest::start,
-        rival: Some(Rival { name: "dlt", install: rest::dlt, targets: &[10.0] }),
+        rival: Some(Rival { name: "dlt", install: rest::dlt, targets: &[REST_TARGET] }),
     },
     Subject { name: "github", records: 500, start: github::start, rival: None },
     Subject { name: "ldap", records: 20_000, start: ldap::start, rival: None },
@@ -92,6 +96,34 @@ pub fn run(esa: &Path, only: Option<&str>, scale: u64, runs: usize, peers: &str)
     Ok(())
 }
 
+fn scaled(records: u64, scale: u64) -> u64 {
+    (records * scale / FULL_SCALE).max(FEWEST)
+}
+
+pub fn rest_records(scale: u64) -> u64 {
+    scaled(REST_RECORDS, scale)
+}
+
+/// The first load of a REST list, if the contender can read one.
+pub fn rest_load(
+    contender: &Contender,
+    count: u64,
+    runs: usize,
+    folder: &Path,
+    peers: &Peers,
+) -> Result<Option<Cost>> {
+    let tool = match contender {
+        Contender::Esa(program) => Box::new(Esa(program.clone())),
+        Contender::Dlt(_) => rest::dlt(peers)?,
+        Contender::Sling(_) | Contender::Ingestr(_) => return Ok(None),
+    };
+    let load = || {
+        empty_folder(folder)?;
+        Ok(trial::run(rest::start, &*tool, count, Steps::Load, folder, peers)?[0])
+    };
+    cost::median(runs, load).map(Some)
+}
+
 struct Bench<'a> {
     esa: &'a Path,
     scale: u64,
@@ -105,11 +137,11 @@ struct Bench<'a> {
 impl Bench<'_> {
     /// Adds a subject's lines of the table.
     fn measure(&self, subject: &Subject, lines: &mut Vec<String>) -> Result<()> {
-        let count = (subject.records * self.scale / FULL_SCALE).max(FEWEST);
+        let count = scaled(subject.records, self.scale);
         let medians = |tool: &dyn Tool| {
             let attempt = |_| {
                 empty_folder(self.folder)?;
-                trial::run(subject.start, tool, count, self.folder, &self.installed)
+                trial::run(subject.start, tool, count, Steps::All, self.folder, &self.installed)
             };
             let trials = (0..self.runs).map(attempt).collect::<Result<_>>();
             let costs = median(trials.context(tool.name())?);

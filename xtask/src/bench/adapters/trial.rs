@@ -6,7 +6,8 @@ use std::process::Command;
 use anyhow::{Result, bail};
 
 use super::Start;
-use crate::bench::contender::{Cost, Peers};
+use crate::bench::contender::Peers;
+use crate::bench::cost::Cost;
 use crate::bench::people::{self, COLUMNS};
 use crate::tools;
 
@@ -69,10 +70,17 @@ pub struct Change<'a> {
     pub added: &'a [Person],
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Steps {
+    Load,
+    All,
+}
+
 pub fn run(
     start: Start,
     tool: &dyn Tool,
     count: u64,
+    steps: Steps,
     folder: &Path,
     peers: &Peers,
 ) -> Result<Vec<Cost>> {
@@ -95,6 +103,9 @@ pub fn run(
 
     let mut costs = vec![sync(&*remote)?];
     verify("the first load", tool.read(columns, folder)?, &people[..count], columns)?;
+    if steps == Steps::Load {
+        return Ok(costs);
+    }
 
     let edited = edit_from(0, &mut people);
     remote.edit(&people[..count], &edited)?;
