@@ -3,6 +3,8 @@
 //! The host adds credentials, undoes gzip, keeps to the grant's rate, and follows the redirects of
 //! safe requests and repeats them when that may help. An adapter needs to do none of it.
 //! [`Walk`] reads the pages of a JSON API, and [`all`] and [`Writes`] keep several requests under way.
+//! [`Request::list`], [`read`](Request::read) and [`write`](Request::write) do all that an
+//! [`Entity`](crate::Entity) needs.
 //!
 //! ```
 //! use esa_sdk::http::{self, Request, Response};
@@ -25,6 +27,7 @@
 mod transport;
 
 mod concurrent;
+mod entities;
 mod response;
 mod walk;
 

@@ -1,5 +1,8 @@
-//! Write an `esa` adapter in Rust: implement [`Adapter`], name the type in [`export!`], and build a
-//! `cdylib` for `wasm32-wasip2`.
+//! Write an `esa` adapter in Rust, as a `cdylib` for `wasm32-wasip2`. `esa new` starts one.
+//!
+//! The short way is to derive [`Entity`](trait@Entity) for each structure and
+//! [`Parameters`](trait@Parameters) for the settings, and to implement [`Source`]. For the whole
+//! interface, implement [`Adapter`]. Either way, name the type in [`export!`].
 //!
 //! ```
 //! use esa_sdk::{Adapter, Error, Field, Kind, Listing, Query, Record, Result, Structure};
@@ -35,7 +38,8 @@
 //! # Ok::<(), Error>(())
 //! ```
 //!
-//! A panic stops the instance. Its message and source line go to standard error, which the host logs.
+//! A panic stops the instance. Its message and source line go to standard error, and the run fails
+//! with them.
 
 mod adapter;
 mod batch;
@@ -58,6 +62,7 @@ mod record;
 pub mod tcp;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
+mod typed;
 mod value;
 #[cfg(target_arch = "wasm32")]
 pub mod xref;
@@ -73,19 +78,35 @@ pub use bindings::pages::{Checkpoint, ListingEnd, Query, Reject, Scope};
 pub use bindings::types::{ControlTime, Error, Kind, Problem, Revision};
 pub use component::Component;
 pub use error::{Context, Result};
+pub use esa_derive::{Entity, Parameters};
 pub use listing::{Deletions, Entry, Listing, Pager};
 pub use page::{PageBuilder, TextColumn};
+pub use params::Parameters;
 pub use record::{NewRecord, Record, Values};
+pub use typed::kinds::{self, FieldType, KeyType};
+pub use typed::{Entity, Source, Typed};
+#[doc(hidden)]
+pub use typed::{Route, Routes};
 pub use value::Value;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/writing-an-adapter.md")]
 struct Manual;
 
-/// Makes a type that implements [`Adapter`] and [`Default`] the component's adapter. Off WebAssembly
-/// it only checks the type.
+/// Names the component's adapter. Off WebAssembly it only checks the type.
+///
+/// `export!(Api: Contact, Invoice)` takes a [`Source`] of these entities, and `export!(Api)` a type
+/// that implements [`Adapter`] and [`Default`].
 #[macro_export]
 macro_rules! export {
+    ($sources:ty: $($entity:ty),+ $(,)?) => {
+        impl $crate::Routes for $sources {
+            fn routes() -> ::std::vec::Vec<$crate::Route<Self>> {
+                ::std::vec![$($crate::Route::of::<$entity>()),+]
+            }
+        }
+        $crate::export!($crate::Typed<$sources>);
+    };
     ($adapter:ty) => {
         $crate::export_raw!($crate::Component<$adapter>);
     };

@@ -26,8 +26,11 @@ const SHIPPED: &[Guest] = &[
 ];
 
 /// Built by a command of their own, so that their dependencies' features stay out of the others.
-const FOR_TESTS: &[Guest] =
-    &[("esa-broken", "tests/broken"), ("esa-example-hooks", "examples/crm/hooks")];
+const FOR_TESTS: &[Guest] = &[
+    ("esa-broken", "tests/broken"),
+    ("esa-example-adapter", "examples/adapters/rust"),
+    ("esa-example-hooks", "examples/crm/hooks"),
+];
 
 fn main() -> ExitCode {
     match build_all() {
@@ -45,6 +48,7 @@ fn build_all() -> Result<()> {
     for shared in ["Cargo.toml", "Cargo.lock", "wit", "guest-sdk/Cargo.toml", "guest-sdk/src"] {
         watch(&root.join(shared));
     }
+    watch(&root.join("guest-sdk/derive"));
     watch(&root.join("adapters/files"));
     println!("cargo::rerun-if-env-changed=ESA_GUEST_TARGET_DIR");
     let sysroot = sysroot()?;

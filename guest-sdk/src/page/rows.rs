@@ -1,4 +1,4 @@
-//! Works on a finished page row by row, which only faults and tests need.
+//! Works on a finished page row by row, which only faults, searches and tests need.
 
 use std::collections::BTreeMap;
 use std::mem::take;
@@ -53,7 +53,6 @@ impl Sound<'_> {
 }
 
 /// The records of a page, as the host would see them.
-#[cfg(not(target_arch = "wasm32"))]
 pub(crate) fn records(page: &Page) -> Vec<crate::Record> {
     use super::columns::{ABSENT, NULL};
     use crate::bindings::types::Value::Collection;

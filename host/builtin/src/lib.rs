@@ -71,3 +71,7 @@ pub static BROKEN: &[u8] = component!("esa_broken");
 /// The hooks of `examples/crm`.
 #[cfg(feature = "test-guests")]
 pub static EXAMPLE_HOOKS: &[u8] = component!("esa_example_hooks");
+
+/// The adapter of `examples/adapters/rust`.
+#[cfg(feature = "test-guests")]
+pub static EXAMPLE_ADAPTER: &[u8] = component!("esa_example_adapter");
