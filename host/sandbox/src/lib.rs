@@ -18,6 +18,7 @@ mod instance;
 mod ledger;
 mod memory;
 mod methods;
+mod mismatch;
 mod network;
 mod no_helper;
 mod output;

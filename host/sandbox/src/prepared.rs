@@ -13,7 +13,7 @@ use crate::instance::Instance;
 use crate::ledger::Ledger;
 use crate::network::tcp::Endpoint;
 use crate::state::{Reach, State};
-use crate::{Confinement, Role, Sandbox, Source, text, wit};
+use crate::{Confinement, Sandbox, Source, mismatch, wit};
 
 pub struct Prepared {
     confined: Confined,
@@ -53,19 +53,7 @@ impl Confined {
         let component = shared.compiler.compile(&wasm, &confinement)?;
         let linked = shared.linker.instantiate_pre(&component).and_then(link);
         let linked = linked.map_err(|error| {
-            let shape = component.component_type();
-            let mut exports = shape.exports(component.engine()).map(|(name, _)| name);
-            let roles = Role::ALL.map(Role::export);
-            let offered = exports.find_map(|it| roles.iter().find(|role| it.starts_with(role.0)));
-            let wanted = confinement.role.export().1;
-            let message = match offered {
-                Some((_, it)) if *it != wanted => format!("this component is {it}, not {wanted}"),
-                _ => {
-                    let why = text::one_line(&format!("{error:#}"), 1000);
-                    format!("this component is not {wanted}: {why}")
-                }
-            };
-            confinement.wrong(&["adapter"], message)
+            confinement.wrong(&["adapter"], mismatch::explain(&component, confinement.role, &error))
         })?;
         let confinement = Arc::new(confinement);
         Ok((Confined { sandbox, confinement, wasm, folder, routes, endpoints }, linked))
