@@ -1,6 +1,7 @@
 //! End-to-end tests: the real binary, real components and real databases, in temporary folders.
 
 mod adapters;
+mod authoring;
 mod commands;
 mod conform;
 #[cfg(unix)]

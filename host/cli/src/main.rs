@@ -40,6 +40,9 @@ pub struct Global {
     /// Log more: -vv shows the adapter's debug lines, -vvv every call. ESA_LOG takes a filter
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     verbose: u8,
+    /// Log every call to an adapter, with its fuel and outcome
+    #[arg(long, global = true)]
+    trace: bool,
 }
 
 /// In the order of what should be heard of first.
@@ -74,10 +77,14 @@ fn start_logging(global: &Global, is_daemon: bool) {
             .with_target("esa_daemon", own)
             .with_target("esa::output", own)
     };
-    let filter = std::env::var("ESA_LOG")
+    let mut filter = std::env::var("ESA_LOG")
         .ok()
         .and_then(|filter| filter.parse().ok())
         .unwrap_or_else(by_flag);
+    if global.trace {
+        filter = filter.with_target("esa::call", LevelFilter::TRACE);
+        progress::hide_bars();
+    }
     let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
     let log = match is_daemon && (global.json || !std::io::stderr().is_terminal()) {
         true => log.json().flatten_event(true).with_span_list(false).boxed(),

@@ -16,6 +16,11 @@ pub fn between_bars(print: impl FnOnce()) {
     BARS.suspend(print);
 }
 
+/// For output so frequent that a bar would only garble it.
+pub fn hide_bars() {
+    BARS.set_draw_target(indicatif::ProgressDrawTarget::hidden());
+}
+
 pub struct Progress(ProgressBar);
 
 fn style(template: &str) -> ProgressStyle {

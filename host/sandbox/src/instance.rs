@@ -105,7 +105,15 @@ impl<E> Instance<E> {
                 tracing::warn!(system, "a credential in a server's data became {REDACTED}");
             });
         }
-        tracing::trace!(target: "esa::call", method, structure, fuel, outcome = outcome(&answer));
+        tracing::trace!(
+            target: "esa::call",
+            system = self.ledger.confinement.system,
+            method,
+            // The adapter chose this name.
+            structure = structure.map(|name| self.ledger.tidy(name, 200)),
+            fuel,
+            outcome = outcome(&answer),
+        );
         answer
     }
 

@@ -131,7 +131,8 @@ impl Ledger {
         lock(&self.entries).cause.take()
     }
 
-    fn tidy(&self, text: &str, most: usize) -> String {
+    /// A guest's text on one line, cut short and without secrets.
+    pub fn tidy(&self, text: &str, most: usize) -> String {
         text::one_line(&self.revealed.hide(text::excerpt(text, 16 * most)), most)
     }
 

@@ -106,7 +106,9 @@ impl Output {
         // Rust's advice to set a variable is of no use to a guest, which has no environment.
         if channel == Channel::Stderr && !line.is_empty() && !line.contains("RUST_BACKTRACE") {
             if written.last_errors.len() == LAST_LINES {
-                written.last_errors.pop_front();
+                // A panic's place and the start of its message outlast the middle of a long one.
+                let is_panic = written.last_errors[0].contains("panicked at");
+                written.last_errors.remove(if is_panic { 2 } else { 0 });
             }
             written.last_errors.push_back(line);
         }

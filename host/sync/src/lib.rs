@@ -17,6 +17,7 @@ pub mod propose;
 mod pull;
 mod rules;
 mod run;
+mod sample;
 mod session;
 pub mod survey;
 mod ticket;

@@ -15,6 +15,7 @@ pub use crate::cycle::Offer;
 use crate::cycle::{self, Cycle};
 use crate::job::{Job, Options};
 use crate::pull::listing::list;
+pub use crate::sample::Sample;
 use crate::session::Session;
 
 /// Types to propose for a text field, the most telling first.
@@ -95,6 +96,11 @@ impl Survey<'_, '_> {
 
     pub fn offer(&mut self, structure: &Structure) -> Result<Offer> {
         Offer::read(self.session, structure)
+    }
+
+    /// The first records of a structure.
+    pub fn sample(&mut self, offer: &Offer, limit: usize) -> Result<Sample> {
+        Sample::take(self.session, offer, limit)
     }
 
     /// Resolves every mapping, as a run would.

@@ -10,6 +10,7 @@ use esa_sandbox::{describe_grants, describe_imports};
 use esa_sync::survey::{self, Offer};
 use serde_json::json;
 
+use super::records;
 use crate::project::{Project, usage};
 use crate::{Exit, Global, output};
 
@@ -20,12 +21,14 @@ pub struct Args {
     /// The language of labels and hints
     #[arg(long, value_name = "TAG", default_value = "en")]
     locale: String,
+    #[command(flatten)]
+    listing: records::Args,
 }
 
 /// A structure, or why its fields cannot be read.
 type Offered = (String, Result<Offer>);
 
-pub fn run(global: &Global, Args { adapter, locale }: Args) -> Result<Exit> {
+pub fn run(global: &Global, Args { adapter, locale, listing }: Args) -> Result<Exit> {
     let project = match global.config.exists() {
         true => Project::load(&global.config)?,
         false => Project::new(Config::parse(&global.config, String::new())?),
@@ -52,6 +55,9 @@ pub fn run(global: &Global, Args { adapter, locale }: Args) -> Result<Exit> {
     })?;
     let store = project.store(Access::ReadOnly)?;
     let job = esa_sync::Job { locale: &locale, ..ready.job(&*store) };
+    if listing.records {
+        return records::run(global, &job, listing);
+    }
 
     let (parameters, run_modes) = survey::requirements(&job)?;
     let offered: Result<Vec<Offered>> = survey::with_system(&job, Access::ReadOnly, |survey| {

@@ -7,6 +7,8 @@ mod conform;
 mod detach;
 mod init;
 mod inspect;
+mod new;
+mod records;
 mod references;
 mod request;
 mod running;
@@ -58,7 +60,9 @@ pub enum Command {
     Request(request::Command),
     /// Remove a system's triggers and bookkeeping, and leave the data
     Detach(detach::Args),
-    /// Show what an adapter imports, asks for and offers
+    /// Start an adapter of your own, in Rust, Python or JavaScript
+    New(new::Args),
+    /// Show what an adapter imports, asks for and offers, or list its records
     Inspect(inspect::Args),
     /// Check an adapter against the contract
     Conform(conform::Args),
@@ -83,6 +87,7 @@ impl Command {
             Command::Latch(command) => references::latch(global, command),
             Command::Request(command) => request::run(global, command),
             Command::Detach(args) => detach::run(global, args),
+            Command::New(args) => new::run(global, args),
             Command::Inspect(args) => inspect::run(global, args),
             Command::Conform(args) => conform::run(global, args),
         }

@@ -1,0 +1,87 @@
+//! From `esa new --lang rust` to a two-way sync, by the commands of the tutorial and the README.
+
+use std::path::Path;
+use std::process::Command;
+
+use esa_servers::json_server::JsonServer;
+use serde_json::{Value as Json, json};
+
+use crate::harness::{Project, Ran, run, summarise};
+
+const TUTORIAL: &str = include_str!("../../../docs/writing-an-adapter.md");
+const READING: &str = include_str!("../../../examples/adapters/rust/src/lib.rs");
+const TWO_WAY: &str = include_str!("../../../templates/rust/src/lib.rs");
+
+fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    let fenced = page.split("```").skip(1).step_by(2);
+    fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+}
+
+/// Runs commands in a folder of the project, with this `esa` on the path.
+fn shell(project: &Project, folder: &str, commands: &str) -> Ran {
+    let esa = project.command("");
+    let own = Path::new(esa.get_program()).parent().unwrap().to_owned();
+    let path = std::env::var_os("PATH").unwrap();
+    let path = std::env::join_paths([own].into_iter().chain(std::env::split_paths(&path)));
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", commands]).current_dir(project.path(folder)).env("PATH", path.unwrap());
+    shell.envs(esa.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    // Dependencies are kept for the next run, and optimising them would double the test's time.
+    let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("new-adapter");
+    shell.env_remove("CARGO_TARGET_DIR").env("CARGO_BUILD_BUILD_DIR", kept);
+    shell.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
+    run(shell.env("CARGO_NET_OFFLINE", "true"))
+}
+
+#[test]
+fn adapters_are_as_short_as_the_tutorial_says() {
+    assert!(READING.lines().count() < 25 && TWO_WAY.lines().count() < 100);
+    assert!(blocks(TUTORIAL, "rust").contains(&READING));
+}
+
+#[test]
+fn a_new_adapter_builds_conforms_and_syncs_both_ways() {
+    let project = Project::empty();
+    let in_crm = |commands: &str| shell(&project, "crm", commands);
+    let tutorial = blocks(TUTORIAL, "sh");
+    shell(&project, "", tutorial[0]).exits(0);
+    // The versions that are on this machine already.
+    project.write("crm/Cargo.lock", include_str!("../../../Cargo.lock"));
+
+    let data = serde_json::from_str(&project.read("crm/db.json")).unwrap();
+    let Some(server) = JsonServer::start(&data).unwrap() else { return };
+    let config = project.read("crm/esa.toml").replace("http://127.0.0.1:3000", &server.url());
+    project.write("crm/esa.toml", config);
+    let readme = project.read("crm/README.md");
+    let mut said = String::new();
+    for block in blocks(&readme, "sh").iter().chain(&tutorial[1..]) {
+        // That server is running, on a free port.
+        if !block.starts_with("npx --yes json-server@0.17.4 ") {
+            let Ran { stdout, stderr, .. } = in_crm(block).exits(0);
+            said += &(stdout + &stderr);
+        }
+    }
+    assert!(said.contains("2 passed") && !said.contains("warning"), "{said}");
+    assert!(said.contains("contacts/update-sets-the-given-fields"), "{said}");
+    assert_eq!(server.call("GET", "/contacts/1", Json::Null).unwrap()["visits"], 4);
+    in_crm("cargo fmt --check").exits(0);
+
+    server.call("POST", "/contacts", json!({"name": "theirs"})).unwrap();
+    server.call("PATCH", "/contacts/1", json!({"email": null})).unwrap();
+    let ours = "INSERT INTO contacts (name) VALUES ('ours'); DELETE FROM contacts WHERE id = 2";
+    assert_eq!(
+        summarise(&in_crm(&format!("sqlite3 esa.db \"{ours}\"; esa sync --json"))),
+        "pulled.created=1 pulled.updated=1 pushed.created=1 pushed.deleted=1"
+    );
+    let rows = in_crm("sqlite3 esa.db 'SELECT id, name, email FROM contacts ORDER BY id'").stdout;
+    assert_eq!(rows, "1|First Example|\n3|theirs|\n4|ours|\n");
+    assert_eq!(server.call("GET", "/contacts/4", Json::Null).unwrap()["name"], "ours");
+    assert!(server.call("GET", "/contacts/2", Json::Null).is_err());
+
+    let (old, panic) =
+        ("let paging =", "assert!(self.page_size < 9, \"too many\\na\\nb\\nc\\nd\");");
+    let line = 1 + TWO_WAY.lines().position(|line| line.contains(old)).unwrap();
+    project.edit("crm/src/lib.rs", old, &format!("{panic} {old}"));
+    let crashed = in_crm("cargo build --quiet --release --target wasm32-wasip2; esa sync").exits(1);
+    crashed.says(&format!("panicked at src/lib.rs:{line}:9: too many"));
+}
