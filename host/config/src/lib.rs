@@ -2,6 +2,7 @@
 
 mod location;
 mod processes;
+mod schema;
 mod serve;
 mod validate;
 
@@ -13,33 +14,42 @@ use esa_model::names::fold;
 use esa_model::process::Process;
 use esa_model::setting::SettingError;
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use location::ConfigError;
+pub use schema::schema;
 pub use serve::Serve;
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a path, or { env = \"NAME\" }")]
 pub enum Database {
     Given(String),
     Secret(SecretRef),
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Pool {
     /// In order: where they disagree, the earlier wins.
     pub systems: Vec<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(title = "esa.toml")]
 pub struct Config {
+    /// A SQLite file, or a PostgreSQL URL. Without it, `esa.db`.
     pub database: Option<Database>,
+    /// How long the past is kept.
     pub retention: Retention,
+    /// The daemon's settings.
     pub serve: Serve,
+    /// The external systems, by name.
     pub systems: IndexMap<String, System>,
+    /// What requests are made of, by name.
     pub processes: IndexMap<String, Process>,
+    /// Systems that fill the same tables, by name.
     pub pools: IndexMap<String, Pool>,
     #[serde(skip)]
     pub path: PathBuf,

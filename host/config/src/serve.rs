@@ -8,23 +8,27 @@ use croner::Cron;
 use esa_model::grants::SecretRef;
 use esa_model::limits::{Count, Period};
 use esa_model::setting::SettingError;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Config;
 
 const SHORTEST_LEASE: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Serve {
+    /// An address and a port.
     pub listen: SocketAddr,
     /// Systems that run at once.
     pub workers: Count,
     /// For each token.
     pub requests_per_second: Count,
+    /// How long a stopping daemon waits for its runs.
     pub shutdown_timeout: Period,
     /// How long the others wait for a holder that has gone silent.
     pub lease: Period,
+    /// PostgreSQL: if false, each connection is closed after its statement or transaction.
     pub reuse_connections: bool,
 }
 

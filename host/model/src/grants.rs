@@ -6,17 +6,21 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, value::MapAccessDeserializer};
 
 use crate::limits::Period;
 pub use spelling::{amended, quoted};
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table with `dir`, `http` or `tcp`")]
 pub struct Grants {
+    /// A folder.
     pub dir: Option<DirGrant>,
+    /// URLs, each with its credential.
     pub http: Vec<HttpGrant>,
+    /// Connections, which the host opens.
     pub tcp: Vec<TcpGrant>,
 }
 
@@ -38,18 +42,19 @@ impl Grants {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as { path = \"data\", write = true }")]
 pub struct DirGrant {
     /// Relative to the configuration's folder.
     pub path: PathBuf,
+    /// Allows changing, adding and removing files.
     #[serde(default)]
     pub write: bool,
     /// Patterns that narrow the grant to some files.
     pub files: Option<Vec<String>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as { url = \"https://example.com/api/\" }")]
 pub struct HttpGrant {
     /// An origin and a path prefix.
@@ -60,14 +65,21 @@ pub struct HttpGrant {
     /// Allows the name to resolve to a loopback, private or link-local address.
     #[serde(default)]
     pub private: bool,
+    /// A token for `Authorization: Bearer`.
     pub bearer: Option<SecretRef>,
+    /// A login for `Authorization: Basic`.
     pub basic: Option<Login>,
+    /// A secret that is sent as a header.
     pub header: Option<NamedSecret>,
+    /// A secret that is sent as a query parameter.
     pub query: Option<NamedSecret>,
+    /// A client that fetches bearer tokens.
     pub oauth2: Option<OAuth2>,
     /// A PEM file of certificates to trust beside the system's.
     pub roots: Option<PathBuf>,
+    /// An HTTP proxy's URL, as a secret if it holds a login.
     pub proxy: Option<MaybeSecret>,
+    /// Requests in a period, such as `"100/5m"`.
     pub rate: Option<Rate>,
     /// How often a safe request is repeated.
     pub retries: Option<u32>,
@@ -91,40 +103,50 @@ impl HttpGrant {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `user` and `password`")]
 pub struct Login {
     /// Some services take their key as the user, with no password.
     pub user: MaybeSecret,
+    /// The user's password.
     pub password: Option<SecretRef>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `name` and `value`")]
 pub struct NamedSecret {
+    /// Of the header or the query parameter.
     pub name: String,
     /// Goes before the secret, as `"token "` does.
     #[serde(default)]
     pub prefix: String,
+    /// The secret.
     pub value: SecretRef,
 }
 
 /// With `refresh_token` that flow is used, and otherwise client credentials.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `token_url` and `client_id`")]
 pub struct OAuth2 {
+    /// Where tokens are fetched.
     pub token_url: String,
+    /// The client's name there.
     pub client_id: MaybeSecret,
+    /// The client's password.
     pub client_secret: Option<SecretRef>,
+    /// The first one. Its successors are kept in the database.
     pub refresh_token: Option<SecretRef>,
+    /// Sent with each request for a token.
     pub scope: Option<String>,
+    /// Sent with each request for a token.
     pub audience: Option<String>,
+    /// Whether the client's login goes in a header or in the body.
     #[serde(default)]
     pub client_auth: ClientAuth,
 }
 
 /// Where the token endpoint wants the client's ID and secret.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ClientAuth {
     #[default]
@@ -133,7 +155,7 @@ pub enum ClientAuth {
 }
 
 /// So many requests in a period, written as `"10/s"` or `"100/5m"`.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Rate {
     pub count: u32,
@@ -153,15 +175,18 @@ impl TryFrom<String> for Rate {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as { address = \"example.com:636\" }")]
 pub struct TcpGrant {
     /// A host and a port.
     pub address: String,
+    /// Whether the host does TLS: from the start, or with `"upgrade"` when the adapter asks.
     #[serde(default)]
     pub tls: Tls,
+    /// Allows the name to resolve to a loopback, private or link-local address.
     #[serde(default)]
     pub private: bool,
+    /// A PEM file of certificates to trust beside the system's.
     pub roots: Option<PathBuf>,
 }
 

@@ -1,6 +1,7 @@
 //! A system's hooks as the sync core sees them. `wit/hooks.wit` documents each method.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::link::Side;
@@ -8,11 +9,12 @@ use crate::notes::Operation;
 use crate::record::Scalar;
 
 /// The `hooks` setting of a system.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HookComponent {
     /// The path of a `.wasm` file.
     pub component: String,
+    /// The SHA-256 of the `.wasm` file, from `esa inspect`. Any other file is refused.
     pub sha256: Option<String>,
     /// Handed to it when it starts.
     #[serde(default)]

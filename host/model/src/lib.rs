@@ -24,6 +24,7 @@ pub mod reference;
 pub mod report;
 pub mod request;
 pub mod rule;
+mod schema;
 pub mod setting;
 pub mod state;
 pub mod store;

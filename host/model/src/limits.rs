@@ -33,13 +33,15 @@ macro_rules! limits {
             }
         }
 
+        /// The limits that are not to have their defaults.
+        #[derive(serde::Deserialize, schemars::JsonSchema)]
+        #[serde(deny_unknown_fields, expecting = "a table of limits")]
+        pub(crate) struct Given {
+            $(#[doc = concat!("Bounds ", $bounds, ".")] $key: Option<$unit>,)*
+        }
+
         impl<'de> Deserialize<'de> for Limits {
             fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                #[derive(serde::Deserialize)]
-                #[serde(deny_unknown_fields, expecting = "a table of limits")]
-                struct Given {
-                    $($key: Option<$unit>,)*
-                }
                 let given = Given::deserialize(input)?;
                 Ok(Limits { $($key: given.$key.map_or($default, |value| value.0),)* })
             }

@@ -1,6 +1,7 @@
 //! What the configuration can say of one field, of a child table, and of a mapping's hooks.
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, de::value::MapAccessDeserializer};
 
@@ -34,7 +35,7 @@ impl TryFrom<serde_json::Value> for Constant {
 }
 
 /// What a new row's column is given.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(
     untagged,
     deny_unknown_fields,
@@ -42,11 +43,17 @@ impl TryFrom<serde_json::Value> for Constant {
 )]
 pub enum Initial {
     Constant(Constant),
-    Uuid { uuid: UuidForm },
-    Time { time: Now },
+    Uuid {
+        /// A new UUID, in this form.
+        uuid: UuidForm,
+    },
+    Time {
+        /// The time at which the row is made.
+        time: Now,
+    },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Now {
     Now,
@@ -107,16 +114,19 @@ impl TryFrom<serde_json::Value> for Constants {
 }
 
 /// An entry of `fields`: a field's name, or a table of these.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(remote = "Self", default, deny_unknown_fields)]
+#[schemars(rename = "FieldRule", extend("type" = ["string", "object"]))]
 pub struct FieldRule {
     /// The column's own name if it is left out.
     pub field: Option<String>,
+    /// Which way this field goes, in a two-way mapping.
     pub direction: Option<Direction>,
     /// The part of a JSON field that the column holds.
     pub pointer: Option<String>,
     /// The column's value to the field's. Of several, the first is pushed.
     pub values: IndexMap<String, Constants>,
+    /// How the system spells this field.
     pub formats: Formats,
     /// How a text column spells the UUIDs that it holds.
     pub stored_uuid: Option<UuidForm>,
@@ -160,19 +170,22 @@ impl<'de> Deserialize<'de> for FieldRule {
 }
 
 /// An entry of `collections`: a table whose rows are one value of their parent.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CollectionRule {
     /// The child table's own name if it is left out.
     pub field: Option<String>,
+    /// Which way the children go, in a two-way mapping.
     pub direction: Option<Direction>,
     /// The column that holds the parent's key. Without it, the one with a foreign key to the parent.
     pub parent: Option<String>,
+    /// The field of each column, for children that are objects.
     pub fields: IndexMap<String, FieldRule>,
     /// In place of `fields`, for a list of plain values or of references.
     pub column: Option<String>,
-    /// What `column` refers to, as in a [`FieldRule`].
+    /// The table whose key `column` holds.
     pub table: Option<String>,
+    /// The column of that table whose value the system has.
     pub by: Option<String>,
     /// The columns that tell a changed child from a new one.
     pub identify: Option<Vec<String>>,
@@ -181,28 +194,36 @@ pub struct CollectionRule {
 }
 
 /// Values for what a new row or record would otherwise leave empty.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OnCreate {
+    /// For a new row.
     pub columns: IndexMap<String, Initial>,
+    /// For a new record.
     pub fields: IndexMap<String, Constant>,
 }
 
 /// Which of its system's hooks a mapping calls. They see and set only what is named here or mapped.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct HookUses {
+    /// Columns that a hook computes from the record.
     pub compute_columns: Vec<String>,
+    /// Fields that a hook computes from the row.
     pub compute_fields: Vec<String>,
     /// Fields that are pushed only where the hook agrees.
     pub is_exported: Vec<String>,
-    /// The columns that it may set.
+    /// The columns that a hook may set in a new row.
     pub initialise: Vec<String>,
+    /// Lets a hook pick a new record's row among those that match.
     pub choose_row: bool,
+    /// Lets a hook say that a record stands for its own deletion.
     pub means_deletion: bool,
-    /// The columns that it may set, which can be none.
+    /// The columns that a hook may set after each write, which can be none.
     pub after_write: Option<Vec<String>>,
+    /// Unmapped fields that the hooks see.
     pub read_fields: Vec<String>,
+    /// Unmapped columns that the hooks see.
     pub read_columns: Vec<String>,
 }
 

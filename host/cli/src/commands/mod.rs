@@ -4,6 +4,7 @@ mod adapters;
 mod attention;
 mod check;
 mod conform;
+mod describe;
 mod detach;
 mod init;
 mod inspect;
@@ -66,6 +67,12 @@ pub enum Command {
     Inspect(inspect::Args),
     /// Check an adapter against the contract
     Conform(conform::Args),
+    /// Print the configuration's JSON Schema, for an editor
+    Schema,
+    /// Print a shell's completions
+    Completions(describe::Completions),
+    /// Write the man pages into a folder
+    Man(describe::Man),
 }
 
 impl Command {
@@ -90,6 +97,9 @@ impl Command {
             Command::New(args) => new::run(global, args),
             Command::Inspect(args) => inspect::run(global, args),
             Command::Conform(args) => conform::run(global, args),
+            Command::Schema => describe::schema(),
+            Command::Completions(args) => describe::completions(args),
+            Command::Man(args) => describe::man(args),
         }
     }
 }

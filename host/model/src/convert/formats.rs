@@ -3,17 +3,20 @@
 use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, civil};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Mark, Why};
 use crate::value::{Owned, Value};
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Formats {
+    /// The decimal mark.
     pub decimal: Option<Mark>,
     /// A strftime pattern for dates, and for the date part of timestamps.
     pub date: Option<String>,
+    /// A strftime pattern for times of day.
     pub time: Option<String>,
     /// A strftime pattern for a whole timestamp, or `unix` or `unix-ms`.
     pub timestamp: Option<String>,
@@ -21,12 +24,13 @@ pub struct Formats {
     pub zone: Option<Zone>,
     /// The words for true and for false.
     pub boolean: Option<[String; 2]>,
+    /// How UUIDs are pushed.
     pub uuid: Option<UuidForm>,
 }
 
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub struct Zone(TimeZone);
+pub struct Zone(#[schemars(with = "String")] TimeZone);
 
 impl TryFrom<String> for Zone {
     type Error = String;
@@ -44,7 +48,7 @@ impl std::fmt::Debug for Zone {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum UuidForm {
     Hyphens,

@@ -3,6 +3,7 @@
 //! `01/02/2027` is read day first only if another value of the field, such as `13/02/2027`, shows
 //! it. The same knowledge spells what is pushed, so that a file keeps its conventions.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::time::{self, Readings};
@@ -10,7 +11,7 @@ use super::{Formats, number};
 use crate::value::{Kind, Value};
 
 /// What stands before the decimals.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Mark {
     #[serde(rename = ".")]
     Point,
