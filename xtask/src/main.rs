@@ -1,7 +1,8 @@
-//! The project's chores: `cargo xtask demo`, `test`, `simulate`, `bench` and `soak`.
+//! The project's chores: `cargo xtask demo`, `test`, `simulate`, `bench`, `soak` and `dist`.
 
 mod bench;
 mod demo;
+mod dist;
 mod soak;
 mod stage;
 mod tools;
@@ -19,6 +20,7 @@ cargo xtask bench      [--records N] [--runs N] [--peers sling,ingestr,dlt,vdirs
                        [--only daemon|requests|own-tables]   another table, as are these:
                        [--only adapters|rest|github|ldap|carddav|postgres-adapter|xlsx|jsonl]
                        [--only wide[:NAME,…] [--database sqlite|postgres] [--growth] [--keep]]
+cargo xtask dist       [--esa PROGRAM]   pack a release into target/dist, and try it
 cargo xtask soak       [--minutes 20] [--esa PROGRAM]   check that a busy daemon does not grow";
 
 fn main() -> Result<()> {
@@ -27,7 +29,9 @@ fn main() -> Result<()> {
         ["demo"] => demo::run(&tools::build_for_tests()?),
         ["test"] => {
             run(cargo()?.args(["test", "--workspace", "--locked", "--no-fail-fast"]))?;
-            demo::run(&tools::build_for_tests()?)
+            let esa = tools::build_for_tests()?;
+            demo::run(&esa)?;
+            dist::test(&esa)
         }
         ["simulate", histories @ ..] if histories.len() <= 1 => {
             let histories = histories.first().unwrap_or(&"100000");
@@ -36,6 +40,8 @@ fn main() -> Result<()> {
         }
         ["bench", options @ ..] => bench::run(options),
         ["measure", report, program, arguments @ ..] => bench::measure(report, program, arguments),
+        ["dist"] => dist::run(&tools::build_release()?),
+        ["dist", "--esa", program] => dist::run(program.as_ref()),
         ["soak", options @ ..] => soak::run(options),
         _ => bail!("usage:\n{USAGE}"),
     }
