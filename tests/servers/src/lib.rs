@@ -23,7 +23,7 @@ pub use people::People;
 pub use server::{Database, Durability, PASSWORD, Server};
 
 /// What was found. If a peer is missing it says so and gives none, or in CI fails.
-fn unless_skipped<T>(peer: &str, found: anyhow::Result<T>) -> Option<T> {
+pub fn unless_skipped<T>(peer: &str, found: anyhow::Result<T>) -> Option<T> {
     if let Err(missing) = &found {
         assert!(std::env::var_os("CI").is_none(), "{missing}");
         // Not `eprintln`, which a passing test would swallow.
