@@ -15,6 +15,7 @@ use crate::bind::{Binding, Bound, Source};
 use crate::execute::{Deletions, Membership, Outcome, sync_table};
 use crate::job::{Job, Options};
 use crate::order;
+use crate::rules::Rules;
 use crate::session::Session;
 
 /// A structure with all that its adapter says of it.
@@ -71,28 +72,38 @@ impl Cycle<'_> {
         session.start(self.options.access())?;
         // Every mapping is checked before any is written.
         let offers = self.offers(session)?;
-        let mut all = Vec::new();
+        let mut bounds = Vec::new();
         for (table, mapping, offer) in &offers {
-            let rules = all.push_mut(self.bind(table, mapping, offer)?.rules);
-            if self.writing.is_some() {
+            let Bound { rules, .. } = bounds.push_mut(self.bind(table, mapping, offer)?);
+            // A commit's run is in a hurry, and an earlier run has checked them.
+            if self.writing.is_some() && !(self.options.push_only && rules.is_linked) {
                 self.job.store.check_rights(&rules.layout, mapping)?;
             }
             session.helper.map(rules, self.job.store.links(None, session.name, table)?);
         }
+        let all: Vec<&Rules> = bounds.iter().map(|bound| &bound.rules).collect();
         let order = order::parents_first(&all)?;
+        let is_parent = |(place, index): (usize, &usize)| {
+            order[place..].iter().any(|child| order::refers(&all, *child, *index))
+        };
+        let are_parents: Vec<bool> = order.iter().enumerate().map(is_parent).collect();
+        // A binding is made anew if its table, or one that it names, may have been created or altered since.
+        let all_exist = all.iter().all(|rules| rules.is_linked);
+        let mut bounds: Vec<_> = bounds.into_iter().map(Some).collect();
         let mut outcomes = Vec::new();
         for (place, &index) in order.iter().enumerate() {
-            let is_parent = order[place..].iter().any(|child| order::refers(&all, *child, index));
-            let deletions =
-                if is_parent && self.writing.is_some() { Deletions::Later } else { Deletions::Now };
-            outcomes.push(self.sync(session, &offers[index], deletions, report)?);
+            let waits = are_parents[place] && self.writing.is_some();
+            let deletions = if waits { Deletions::Later } else { Deletions::Now };
+            let is_fresh = all_exist && (place == 0 || self.options.push_only);
+            let bound = bounds[index].take().filter(|_| is_fresh);
+            outcomes.push(self.sync(session, &offers[index], bound, deletions, report)?);
         }
         // A child is deleted before its parent, or a cascade would take it unasked.
         let follow = Options { full: false, ..self.options.clone() };
         for (place, &index) in order.iter().enumerate().rev() {
             if outcomes[place].1.deferred {
                 let cycle = Cycle { options: &follow, ..*self };
-                outcomes.push(cycle.sync(session, &offers[index], Deletions::Now, report)?);
+                outcomes.push(cycle.sync(session, &offers[index], None, Deletions::Now, report)?);
             }
         }
         report
@@ -106,6 +117,7 @@ impl Cycle<'_> {
         &self,
         session: &mut Session,
         (table, mapping, offer): &(&str, &Mapping, Offer),
+        bound: Option<Bound>,
         deletions: Deletions,
         report: &mut RunReport,
     ) -> Result<(String, Outcome)> {
@@ -116,8 +128,9 @@ impl Cycle<'_> {
                 .push_mut(TableReport { table: (*table).to_owned(), ..TableReport::default() }),
         };
         session.lease()?;
-        let creating = if mapping.creates_rows() { self.lease_if_missing(table)? } else { None };
-        let bound = self.bind(table, mapping, offer)?;
+        let may_create = bound.is_none() && mapping.creates_rows();
+        let creating = if may_create { self.lease_if_missing(table)? } else { None };
+        let bound = bound.map_or_else(|| self.bind(table, mapping, offer), Ok)?;
         let (before, warnings) = ((report.pulled, report.pushed), bound.warnings.clone());
         let mut outcome = sync_table(self, session, bound, creating, deletions, report)
             .with_context(|| format!("table `{table}`"))?;

@@ -8,8 +8,8 @@ use crate::rules::{Pair, Rules};
 
 /// The mappings that one cannot create anything on `side` without, each with the column that says so.
 /// A table that refers to itself can hold a tree, so that does not count.
-fn required(all: &[Rules], index: usize, side: Side) -> Vec<(usize, &str)> {
-    let rules = &all[index];
+fn required<'a>(all: &[&'a Rules], index: usize, side: Side) -> Vec<(usize, &'a str)> {
+    let rules = all[index];
     let needs = |pair: &&Pair| match side {
         _ if !rules.mapping.create => false,
         Side::Local => pair.pulls() && pair.row_needs_references(),
@@ -17,7 +17,7 @@ fn required(all: &[Rules], index: usize, side: Side) -> Vec<(usize, &str)> {
     };
     let targets = rules.pairs.iter().filter(needs).flat_map(|pair| {
         pair.references().filter_map(move |reference| {
-            let is_target = |other: &Rules| fold(&other.layout.table) == fold(&reference.table);
+            let is_target = |other: &&Rules| fold(&other.layout.table) == fold(&reference.table);
             Some((all.iter().position(is_target)?, &*pair.column.name))
         })
     });
@@ -25,7 +25,7 @@ fn required(all: &[Rules], index: usize, side: Side) -> Vec<(usize, &str)> {
 }
 
 /// Refuses required references that lead round in a circle, of which none could be created first.
-fn check_cycles(all: &[Rules], side: Side) -> Result<(), SettingError> {
+fn check_cycles(all: &[&Rules], side: Side) -> Result<(), SettingError> {
     let mut left: Vec<usize> = (0..all.len()).collect();
     let next = |left: &[usize], index| {
         required(all, index, side).into_iter().find(|(target, _)| left.contains(target))
@@ -61,13 +61,13 @@ fn check_cycles(all: &[Rules], side: Side) -> Result<(), SettingError> {
 }
 
 /// Whether `child` refers to `parent`, and is another mapping.
-pub fn refers(all: &[Rules], child: usize, parent: usize) -> bool {
+pub fn refers(all: &[&Rules], child: usize, parent: usize) -> bool {
     child != parent && all[child].parents.contains(&fold(&all[parent].layout.table))
 }
 
 /// The mappings by index, as near to the configured order as their references allow. A cycle is broken
 /// at a reference that can be set later.
-pub fn parents_first(all: &[Rules]) -> Result<Vec<usize>, SettingError> {
+pub fn parents_first(all: &[&Rules]) -> Result<Vec<usize>, SettingError> {
     let sides = [Side::Local, Side::Remote];
     sides.into_iter().try_for_each(|side| check_cycles(all, side))?;
     let (mut left, mut order): (Vec<usize>, _) = ((0..all.len()).collect(), Vec::new());

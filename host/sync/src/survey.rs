@@ -138,7 +138,7 @@ impl Survey<'_, '_> {
             });
             all.push(rules);
         }
-        crate::order::parents_first(&all)?;
+        crate::order::parents_first(&all.iter().collect::<Vec<_>>())?;
         Ok(checked)
     }
 

@@ -108,6 +108,11 @@ const COLUMNS: &str = "
     ORDER BY attnum, depth DESC";
 
 pub fn describe(conn: &Conn, name: &str) -> Result<Option<Table>> {
+    let Some(mut table) = without_columns(conn, name)? else { return Ok(None) };
+    read_columns(conn, &mut table).map(|()| Some(table))
+}
+
+pub fn without_columns(conn: &Conn, name: &str) -> Result<Option<Table>> {
     let (schema, bare) = split(name);
     let Some(found) = conn.query(TABLE, &[&schema, &bare])?.pop() else { return Ok(None) };
     let is = |index: usize| found.try_get::<_, bool>(index);
@@ -125,7 +130,7 @@ pub fn describe(conn: &Conn, name: &str) -> Result<Option<Table>> {
              use a role that has BYPASSRLS",
         );
     }
-    let mut table = Table {
+    Ok(Some(Table {
         info: TableInfo {
             name: name.to_owned(),
             columns: Vec::new(),
@@ -139,13 +144,15 @@ pub fn describe(conn: &Conn, name: &str) -> Result<Option<Table>> {
         key: KeyShape::default(),
         has_foreign_triggers: is(5)?,
         has_cascades: is(7)?,
-    };
-    read_columns(conn, &mut table)?;
-    Ok(Some(table))
+    }))
 }
 
 pub fn described(conn: &Conn, name: &str) -> Result<Table> {
-    describe(conn, name)?.with_context(|| format!("the table `{name}` has gone"))
+    describe(conn, name)?.with_context(|| gone(name))
+}
+
+pub fn gone(name: &str) -> String {
+    format!("the table `{name}` has gone")
 }
 
 /// Has the rest of the transaction check the table's deferred keys after each statement.

@@ -15,6 +15,7 @@ use super::among::Among;
 use super::link_writes::{self, Saved};
 use super::links::{Handle, LinkTable, at_most};
 use super::mappings::{self, Tables};
+use super::moves::Pending;
 use super::queue::{self, Sketch};
 use super::references::SCOPE;
 use super::rows::RowTable;
@@ -160,11 +161,16 @@ impl Mapped for Handle<MappedTable> {
             links.read(|conn, tables| queue::resolve(conn, tables, &mut entries))?;
             return Ok(entries);
         }
-        links.write(moves::settle)?;
-        links.read(|conn, tables| {
+        let page = |conn: &Conn, tables: &Tables| {
             let mut entries = queue::page(conn, tables, after, limit)?;
             queue::resolve(conn, tables, &mut entries).map(|()| entries)
-        })
+        };
+        // Settling waits for the disk, and there is seldom anything to settle.
+        let settled = links.read(|conn, tables| {
+            let is_settled = moves::pending(conn, tables)? == Pending::Nothing;
+            is_settled.then(|| page(conn, tables)).transpose()
+        })?;
+        settled.map_or_else(|| links.write(moves::settle).and_then(|()| links.read(page)), Ok)
     }
 
     fn apply(&self, run: RunId, changes: &[&Change]) -> Result<Vec<Outcome>> {

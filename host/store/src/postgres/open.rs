@@ -24,16 +24,27 @@ const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "
 
 pub fn open(session: Session, layout: &Layout, state: &MappingState) -> Result<MappedTable> {
     let (tables, rows, sketch) = if session.can_write() {
-        let (tables, rows) = session.write(|conn| ready(conn, layout, state))?;
-        // Apart from that, which may have locked the table against the application.
-        session.write(|conn| {
-            mappings::take_turn(conn, &layout.table)?;
-            moves::settle(conn, &tables)?;
-            if queue::has_missed(conn, &tables)? {
-                queue::catch_up(conn, &tables, &rows.table)?;
+        let catch_up = |conn: &Conn, tables: &Tables, rows: &RowTable| {
+            moves::settle(conn, tables)?;
+            if queue::has_missed(conn, tables)? {
+                queue::catch_up(conn, tables, &rows.table)?;
             }
-            references::adopt(conn, &tables, &layout.system, &layout.table)
+            references::adopt(conn, tables, &layout.system, &layout.table)
+        };
+        let (tables, rows, has_locked) = session.write(|conn| {
+            let (tables, rows, has_locked) = ready(conn, layout, state)?;
+            if !has_locked {
+                catch_up(conn, &tables, &rows)?;
+            }
+            Ok((tables, rows, has_locked))
         })?;
+        // Catching up can be slow, and the application would wait for it.
+        if has_locked {
+            session.write(|conn| {
+                mappings::take_turn(conn, &layout.table)?;
+                catch_up(conn, &tables, &rows)
+            })?;
+        }
         (Some(tables), Some(rows), None)
     } else {
         session.db.read(|conn| stand_in(conn, session.db.is_ready(conn)?, layout))?
@@ -111,7 +122,8 @@ fn stored(conn: &Conn, layout: &Layout, table: &Table) -> Result<Option<Tables>>
     Ok(Some(Tables { key: table.key.clone(), ..tables }))
 }
 
-fn ready(conn: &Conn, layout: &Layout, state: &MappingState) -> Result<(Tables, RowTable)> {
+/// Also answers whether that has locked the table against the application.
+fn ready(conn: &Conn, layout: &Layout, state: &MappingState) -> Result<(Tables, RowTable, bool)> {
     mappings::take_turn(conn, &layout.table)?;
     let mut table = match catalog::describe(conn, &layout.table)? {
         Some(table) => table,
@@ -143,12 +155,13 @@ fn ready(conn: &Conn, layout: &Layout, state: &MappingState) -> Result<(Tables, 
         }
     };
     let rows = RowTable::with_children(conn, table, layout)?;
-    if !capture::is_current(conn, &tables, &rows.table, &rows.children)? {
+    let is_watched = capture::is_current(conn, &tables, &rows.table, &rows.children)?;
+    if !is_watched {
         queue::note_missed(conn, &tables)?;
         capture::install(conn, &tables, &rows.table, &rows.children)?;
     }
     mappings::save_state(conn, &tables, state)?;
-    Ok((tables, rows))
+    Ok((tables, rows, !is_watched || !missing.is_empty()))
 }
 
 type StandIn = (Option<Tables>, Option<RowTable>, Option<Sketch>);

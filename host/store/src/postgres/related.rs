@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use esa_model::filter::Filter;
 use esa_model::link::Row;
 use esa_model::table::{Column, ForeignKey, Layout, Ties};
@@ -52,7 +52,8 @@ pub fn ties(conn: &Conn, table: &str) -> Result<Ties> {
         SELECT attname::text FROM pg_attribute
         WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped AND NOT EXISTS (
             SELECT FROM pg_index WHERE indrelid = attrelid AND indkey[0] = attnum AND indpred IS NULL)";
-    let Table { oid, has_foreign_triggers, .. } = catalog::described(conn, table)?;
+    let found = catalog::without_columns(conn, table)?;
+    let Table { oid, has_foreign_triggers, .. } = found.with_context(|| catalog::gone(table))?;
     let keys = conn.query(FOREIGN_KEYS, &[&oid])?;
     Ok(Ties {
         foreign_keys: keys

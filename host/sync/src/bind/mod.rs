@@ -163,6 +163,7 @@ impl Binding<'_> {
             pairs,
             spellings,
             identify,
+            is_linked: self.existing.and(self.stored).is_some(),
             restore: false,
             upserts: false,
             pooled: false,

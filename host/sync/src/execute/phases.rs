@@ -59,7 +59,7 @@ pub fn sync_table(
     (rules.restore, rules.pooled) = (cycle.options.full, membership.is_some());
     rules.upserts = cycle.options.import && !rules.identify.is_empty();
     rules.restore |= rules.upserts;
-    let is_new = store.links(None, session.name, &table)?.is_none();
+    let is_new = !rules.is_linked;
     let compare_all = cycle.options.full || state.compared_under != Some(settings);
     if cycle.options.full {
         rules.spellings.iter_mut().for_each(|spelling| spelling.forget());
@@ -125,10 +125,12 @@ pub fn sync_table(
         unfinished: false,
         wants_listing: false,
     };
-    executor.report_backlog()?;
     if cycle.options.push_only && loaded.is_none() && !is_new && !compare_all {
-        return executor.push_promptly();
+        let result = executor.push_promptly();
+        let counted = executor.report_backlog();
+        return result.and_then(|outcome| counted.map(|()| outcome));
     }
+    executor.report_backlog()?;
     let listed = match loaded {
         Some(listed) => {
             first_load::mark_twins(&*executor.mapped, &mut executor.findings).map(|()| listed)?

@@ -17,7 +17,7 @@ impl Executor<'_, '_> {
         if !self.rules.mapping.direction.pushes() {
             return Ok(Outcome::default());
         }
-        let done = self.push_queue().and_then(|done| self.report_backlog().map(|()| done))?;
+        let done = self.push_queue()?;
         let warnings = std::mem::take(&mut self.warnings);
         Ok(Outcome { warnings, wants_listing: self.wants_listing || !done, ..Outcome::default() })
     }

@@ -10,6 +10,8 @@ use esa_model::store::Queued;
 use super::{Executor, Note};
 use crate::ticket::{Ticket, Tickets};
 
+const PAGE: usize = 10_000;
+
 /// The entries that have been read, and so may be dropped once the run has dealt with them.
 #[derive(Default)]
 pub struct Drained {
@@ -35,8 +37,10 @@ impl Executor<'_, '_> {
     /// The links and the rows without a link that have been queued since the last call.
     pub(super) fn read_queue(&mut self, drained: &mut Drained) -> Result<(Tickets, Tickets)> {
         let (mut links, mut rows, mut keyless) = (Tickets::default(), Tickets::default(), 0);
-        while !self.skips_queue() {
-            let entries = self.mapped.queued(drained.last, 10_000)?;
+        let mut has_more = !self.skips_queue();
+        while has_more {
+            let entries = self.mapped.queued(drained.last, PAGE)?;
+            has_more = entries.len() == PAGE;
             let Some(last) = entries.last() else { break };
             drained.last = last.seq;
             let keys: Vec<&Key> = entries.iter().filter_map(|entry| entry.key.as_ref()).collect();

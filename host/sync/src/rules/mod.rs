@@ -40,6 +40,8 @@ pub struct Rules {
     pub parents: Vec<String>,
     /// Every value gets from its field to its column by conversion alone.
     pub is_direct: bool,
+    /// Its table exists, and has been synced with this system.
+    pub is_linked: bool,
     /// A one-way mapping overwrites all that differs, not only what its source changed.
     pub restore: bool,
     /// It imports items that are known by their identifying values alone.
