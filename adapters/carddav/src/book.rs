@@ -8,8 +8,9 @@ use esa_sdk::{Error, Result};
 use crate::dav::{self, MultiStatus, Resource, escape_xml, segments};
 use crate::vcard::Card;
 
-/// Requests under way at a time.
-pub const WIDTH: usize = 8;
+/// Requests under way at a time. Python's servers, Radicale among them, keep five connections waiting
+/// and drop the next, whose client tries again only after a second.
+pub const WIDTH: usize = 4;
 
 pub struct Book {
     pub name: String,
