@@ -15,6 +15,10 @@ use esa_ops::{Missing, project};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
+/// Planning a record takes some fifty small allocations, and a third of its time with the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Two-way sync between your tables and external systems, through sandboxed adapters.
 #[derive(Parser)]
 #[command(version, after_help = EXIT_HELP)]

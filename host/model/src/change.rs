@@ -124,7 +124,7 @@ impl Cells {
         Cells { cells, texts, bytes: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: &Value) {
         self.cells.push(match value {
             Value::Null => Cell::Null,
@@ -149,7 +149,7 @@ impl Cells {
         self.cells.truncate(length);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Value<'_> {
         match self.cells[index] {
             Cell::Null => Value::Null,

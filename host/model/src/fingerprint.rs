@@ -21,7 +21,7 @@ impl Print {
     pub const NULL: Print = Print(2);
 
     /// The print of a canonical value in a column of type `kind`.
-    #[inline]
+    #[inline(always)]
     pub fn of(value: &Value, kind: Kind) -> Print {
         let hash = match value {
             Value::Null => return Print::NULL,
@@ -51,7 +51,7 @@ impl Print {
 }
 
 /// Adds a value to a running hash.
-#[inline]
+#[inline(always)]
 pub fn hash(value: &Value, seed: u64) -> u64 {
     let tagged = |tag: u64, bytes: &[u8]| {
         xxh3_64_with_seed(bytes, seed ^ tag.wrapping_mul(0x9e37_79b9_7f4a_7c15))
@@ -102,6 +102,7 @@ impl Baseline {
         self.0.get(slot).copied().unwrap_or(Base::UNKNOWN)
     }
 
+    #[inline]
     pub fn set(&mut self, slot: usize, base: Base) {
         if self.0.len() <= slot {
             self.0.resize(slot + 1, Base::UNKNOWN);

@@ -39,12 +39,26 @@ pub struct Notes {
 
 impl Notes {
     pub fn is_empty(&self) -> bool {
-        *self == Notes::default()
+        !self.outside && !self.need_record()
     }
 
     /// Whether they cannot be dealt with unless the record is read.
     pub fn need_record(&self) -> bool {
-        *self != Notes { outside: self.outside, ..Notes::default() }
+        !matches!(
+            self,
+            Notes {
+                conflict: None,
+                failure: None,
+                hold: None,
+                intent: None,
+                reversal: None,
+                overruled: false,
+                spared: false,
+                numbered: false,
+                outside: _,
+                retry: false
+            }
+        )
     }
 
     /// Whether the next run looks at the link even if neither side changes.

@@ -54,7 +54,7 @@ impl Texts {
         self.ends.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> &str {
         &self.data[span(&self.ends, index)]
     }
@@ -176,6 +176,15 @@ impl Column {
 
     pub fn is_absent(&self, row: usize) -> bool {
         self.marks.get(row) == Some(&ABSENT)
+    }
+
+    /// A record's value, if it is a text. Loops over every cell try this first: it stays in registers.
+    #[inline(always)]
+    pub fn text(&self, row: usize) -> Option<&str> {
+        match (&self.data, self.marks.get(row)) {
+            (ColumnData::Text(_, all), None | Some(&PRESENT)) => Some(all.get(row)),
+            _ => None,
+        }
     }
 
     /// Like [`Column::get`], with a relation or collection [flattened](crate::record::Datum::flatten).

@@ -184,7 +184,7 @@ pub trait Links: Send + Sync {
 pub trait Mapped: Links {
     /// How many changes are best applied at once.
     fn batch_size(&self) -> usize {
-        500
+        1000
     }
 
     /// Rows by key. It stops early, after one at least, when they weigh more than `budget`.
@@ -236,6 +236,8 @@ pub type Position = u64;
 pub trait Shelf: Send {
     /// Adds an entry, or replaces its value and keeps its position.
     fn put(&mut self, key: &[u8], value: &[u8]) -> Result<Position>;
+    /// Adds an entry, unless there is one with its key.
+    fn put_new(&mut self, key: &[u8], value: &[u8]) -> Result<Option<Position>>;
     fn get(&self, key: &[u8]) -> Result<Option<(Position, Vec<u8>)>>;
     fn key_at(&self, position: Position) -> Result<Option<Vec<u8>>>;
     /// Keys and values in the order of the keys' bytes.

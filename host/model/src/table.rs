@@ -119,11 +119,21 @@ impl Column {
 
     /// The print of a stored value.
     pub fn print(&self, stored: &Value) -> Print {
-        self.print_canonical(&self.canonical(stored))
+        match (stored, self.kind) {
+            (Value::Text(text), Kind::Text) if !text.is_empty() => self.print_canonical(stored),
+            _ => self.print_canonical(&self.canonical(stored)),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn print_canonical(&self, value: &Value) -> Print {
+        match self.form {
+            Form::Plain => Print::of(value, self.kind),
+            _ => self.print_many(value),
+        }
+    }
+
+    fn print_many(&self, value: &Value) -> Print {
         match &self.form {
             Form::Children(children) => children.print(value),
             Form::Set if let Some(items) = value.as_text().and_then(json::items) => {

@@ -23,10 +23,15 @@ impl TempShelf {
 }
 
 impl Shelf for TempShelf {
-    fn put(&mut self, key: &[u8], value: &[u8]) -> Result<Position> {
+    fn put_new(&mut self, key: &[u8], value: &[u8]) -> Result<Option<Position>> {
         let mut insert = self.0.prepare_cached("INSERT OR IGNORE INTO shelf VALUES (?, ?)")?;
-        if insert.execute([key, value]).context(FULL)? == 1 {
-            return Ok(self.0.last_insert_rowid() as Position);
+        let is_new = insert.execute([key, value]).context(FULL)? == 1;
+        Ok(is_new.then(|| self.0.last_insert_rowid() as Position))
+    }
+
+    fn put(&mut self, key: &[u8], value: &[u8]) -> Result<Position> {
+        if let Some(position) = self.put_new(key, value)? {
+            return Ok(position);
         }
         let sql = "UPDATE shelf SET value = ?2 WHERE key = ?1 RETURNING rowid";
         let position: i64 =

@@ -23,6 +23,10 @@ impl Shelf for MemoryShelf {
         Ok(entry.0)
     }
 
+    fn put_new(&mut self, key: &[u8], value: &[u8]) -> Result<Option<Position>> {
+        (!self.entries.contains_key(key)).then(|| self.put(key, value)).transpose()
+    }
+
     fn get(&self, key: &[u8]) -> Result<Option<(Position, Vec<u8>)>> {
         Ok(self.entries.get(key).cloned())
     }

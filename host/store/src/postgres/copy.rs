@@ -75,7 +75,7 @@ impl Rows {
 
     /// None if the column might not give the value back as it is. The first timestamp of a column
     /// decides whether it is `zoned`.
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self, value: &Value, kind: Kind, zoned: &mut Option<bool>) -> Option<()> {
         match (value, kind) {
             (Value::Null, _) => self.null(),

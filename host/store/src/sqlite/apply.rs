@@ -47,8 +47,8 @@ struct Batch<'a> {
     conn: &'a Connection,
     /// The queue's end before this batch.
     queue_end: i64,
-    /// The link of each row that was inserted or updated, by key.
-    written: HashMap<String, LinkNo>,
+    /// The key and link of each row that was inserted or updated.
+    written: Vec<(Key, LinkNo)>,
     deleted: std::collections::HashSet<LinkNo>,
     reversals: Vec<(LinkNo, Reversal)>,
     /// Other systems' links to this table, with each one's state.
@@ -62,7 +62,7 @@ impl<'a> Batch<'a> {
             mapped,
             conn,
             queue_end: conn.prepare_cached(&sql)?.query_row([], |row| row.get(0))?,
-            written: HashMap::new(),
+            written: Vec::new(),
             deleted: Default::default(),
             reversals: Vec::new(),
             siblings: None,
@@ -108,7 +108,8 @@ impl<'a> Batch<'a> {
         match (&change.row, &key) {
             (RowWrite::Delete, _) => drop(self.deleted.insert(no)),
             (RowWrite::None, _) | (_, None) => {}
-            (_, Some(key)) => drop(self.written.insert(key.to_string(), no)),
+
+            (_, Some(key)) => self.written.push((key.clone(), no)),
         }
         if let (RowWrite::Update { quiet, .. }, Some(key)) = (&change.row, &key)
             && !quiet.is_empty()
@@ -269,6 +270,16 @@ impl<'a> Batch<'a> {
     fn drop_echoes(&self) -> Result<()> {
         let MappedTable { links, rows } = self.mapped;
         let mappings::Tables { queue, keys, .. } = &links.tables;
+        // Each write adds one entry. Mostly there is no other, and they need not be told apart.
+        let of_rows = format!("FROM {queue} WHERE seq > ? AND link IS NULL");
+        let mut count = self.conn.prepare_cached(&format!("SELECT count(*) {of_rows}"))?;
+        let count: i64 = count.query_row([self.queue_end], |row| row.get(0))?;
+        let mut written = HashMap::new();
+        if count as usize == self.written.len() && !rows.has_echoes() {
+            self.conn.prepare_cached(&format!("DELETE {of_rows}"))?.execute([self.queue_end])?;
+        } else {
+            written.extend(self.written.iter().map(|(key, no)| (key.to_string(), *no)));
+        }
         let sql = format!("SELECT seq, link, {keys} FROM {queue} WHERE seq > ?");
         let mut select = self.conn.prepare_cached(&sql)?;
         let mut entries = select.query([self.queue_end])?;
@@ -278,7 +289,7 @@ impl<'a> Batch<'a> {
             let key = values::read_key(entry, 2, links.tables.key_parts())?;
             let is_echo = match (entry.get::<_, Option<i64>>(1)?, key) {
                 (Some(no), _) => self.deleted.contains(&(no as LinkNo)),
-                (None, Some(key)) => match self.written.get(&key.to_string()) {
+                (None, Some(key)) => match written.get(&key.to_string()) {
                     Some(no) if rows.has_echoes() => match at_rest.entry(*no) {
                         Entry::Occupied(known) => *known.get(),
                         Entry::Vacant(new) => *new.insert(self.is_at_rest(&key)?),

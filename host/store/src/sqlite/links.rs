@@ -20,6 +20,7 @@ pub struct LinkTable {
     pub tables: Tables,
     select: String,
     select_key: String,
+    select_holder: String,
     insert: String,
     update: String,
 }
@@ -27,11 +28,13 @@ pub struct LinkTable {
 impl LinkTable {
     pub fn new(session: Session, tables: Tables) -> Self {
         let Tables { id, links, keys, .. } = &tables;
+        let select = format!(
+            "SELECT l.link, digest, standing, l.id, baseline, body, n.id, {keys}
+             FROM {links} AS l LEFT JOIN esa_notes AS n ON mapping = {id} AND n.link = l.link"
+        );
         LinkTable {
-            select: format!(
-                "SELECT l.link, digest, standing, l.id, baseline, body, n.id, {keys}
-                 FROM {links} AS l LEFT JOIN esa_notes AS n ON mapping = {id} AND n.link = l.link"
-            ),
+            select_holder: format!("{select} WHERE {}", tables.key_equals),
+            select,
             select_key: format!("SELECT {keys} FROM {links} WHERE link = ?"),
             insert: format!(
                 "INSERT INTO {links} (digest, standing, id, baseline, {keys}) VALUES ({})",
@@ -71,6 +74,9 @@ impl LinkTable {
         items: &[T],
         find: impl Fn(&mut Statement, &T) -> Result<Option<Link>>,
     ) -> Result<Vec<Option<Link>>> {
+        if items.is_empty() {
+            return Ok(Vec::new());
+        }
         self.session.db.read(|conn| {
             let mut select = conn.prepare_cached(&format!("{} WHERE {condition}", self.select))?;
             items.iter().map(|item| find(&mut select, item)).collect()
@@ -79,8 +85,7 @@ impl LinkTable {
 
     /// The link of the row with this key.
     pub fn holder(&self, conn: &Connection, key: &Key) -> Result<Option<Link>> {
-        let sql = format!("{} WHERE {}", self.select, self.tables.key_equals);
-        self.first(&mut *conn.prepare_cached(&sql)?, &key.0)
+        self.first(&mut *conn.prepare_cached(&self.select_holder)?, &key.0)
     }
 
     pub fn with_id(&self, conn: &Connection, id: &str) -> Result<Option<Link>> {
@@ -105,7 +110,7 @@ impl LinkTable {
         baseline: &Baseline,
         key: Option<&Key>,
     ) -> Result<LinkNo> {
-        let mut encoded = Vec::new();
+        let mut encoded = Vec::with_capacity(128);
         baseline.encode(&mut encoded);
         let mut values = vec![
             link.digest.map_or(Value::Null, |digest| Value::Int(digest as i64)),

@@ -45,6 +45,8 @@ pub struct RowTable {
     /// The mapped columns, then the flag.
     targets: Vec<Target>,
     select: String,
+    /// Of all the targets, as most are.
+    insert_all: String,
     by_key: String,
     key_list: String,
     /// Keeps a constraint's own `ON CONFLICT REPLACE` from removing another row on our behalf.
@@ -81,11 +83,13 @@ impl RowTable {
         let admitted = filter.map_or("1".to_owned(), |filter| {
             format!("CASE WHEN {} THEN 1 ELSE 0 END", related::condition(filter))
         });
+        let or_abort = if table.resolves_conflicts { " OR ABORT" } else { "" };
         RowTable {
+            insert_all: insert_statement(or_abort, &name, &columns, targets.len()),
             children: Vec::new(),
             select: format!("SELECT {columns}, {admitted} FROM {name} WHERE {by_key}"),
             key_list: join(&table.key, ", ", |_, part| quote(&part.name)),
-            or_abort: if table.resolves_conflicts { " OR ABORT" } else { "" },
+            or_abort,
             layout: layout.clone(),
             table,
             name,
@@ -160,6 +164,9 @@ impl RowTable {
 
     pub fn insert(&self, conn: &Connection, values: &[(usize, Owned)]) -> Result<Key> {
         let values = &*self.real(values);
+        if values.iter().map(|(index, _)| *index).eq(0..self.targets.len()) {
+            return self.insert_by(conn, &self.insert_all, &self.fitted(values)?);
+        }
         let columns = join(values, ", ", |_, (index, _)| self.targets[*index].quoted.clone());
         self.insert_into(conn, &columns, &self.fitted(values)?)
     }
@@ -172,16 +179,19 @@ impl RowTable {
     }
 
     fn insert_into(&self, conn: &Connection, columns: &str, values: &[Value]) -> Result<Key> {
-        let RowTable { name, or_abort, .. } = self;
-        let sql = match values.len() {
-            0 => format!("INSERT{or_abort} INTO {name} DEFAULT VALUES"),
-            n => format!("INSERT{or_abort} INTO {name} ({columns}) VALUES ({})", placeholders(n)),
-        };
+        self.insert_by(
+            conn,
+            &insert_statement(self.or_abort, &self.name, columns, values.len()),
+            values,
+        )
+    }
+
+    fn insert_by(&self, conn: &Connection, sql: &str, values: &[Value]) -> Result<Key> {
         if self.table.key_is_rowid {
-            self.execute(conn, &sql, values)?;
+            self.execute(conn, sql, values)?;
             return Ok(Key(vec![Value::Int(conn.last_insert_rowid())]));
         }
-        self.returning_key(conn, &sql, values)
+        self.returning_key(conn, sql, values)
     }
 
     /// Answers with the row's key, which may be among what is set.
@@ -224,6 +234,13 @@ impl RowTable {
         // Foreign keys are checked when the statement ends.
         rows.next().map_err(blame_row)?;
         key.ok_or_else(|| Refused(format!("its key ({}) would be null", self.key_list)).into())
+    }
+}
+
+fn insert_statement(or_abort: &str, table: &str, columns: &str, count: usize) -> String {
+    match count {
+        0 => format!("INSERT{or_abort} INTO {table} DEFAULT VALUES"),
+        n => format!("INSERT{or_abort} INTO {table} ({columns}) VALUES ({})", placeholders(n)),
     }
 }
 

@@ -39,7 +39,7 @@ impl Executor<'_, '_> {
     pub(super) fn apply(&mut self, mut steps: Vec<Planned>) -> Result<()> {
         if !self.rules.is_direct {
             let mut all: Vec<_> =
-                steps.iter_mut().map(|Planned { item, step, .. }| (&*item, step)).collect();
+                steps.iter_mut().map(|Planned { item, step, .. }| (&**item, &mut **step)).collect();
             self.translator().initialise(&mut all)?;
             all.retain(|(_, step)| step.sends().is_some_and(|sent| sent != Operation::Delete));
             self.translator().outward(&mut all)?;
@@ -98,7 +98,9 @@ impl Executor<'_, '_> {
                     if step.again {
                         self.retry.insert(Ticket::Link(no));
                     }
-                    writes.extend(step.send.map(|send| (no, step.change.link, send)));
+                    if let Some(send) = step.send {
+                        writes.push((no, step.change.link, send));
+                    }
                 }
                 Outcome::Stale => {
                     self.retry.insert(planned.ticket);
@@ -153,7 +155,7 @@ impl Executor<'_, '_> {
                     blind |= !self.rules.structure.idempotent_create
                 }
                 Err(CallError::RecordFailed(problem)) => {
-                    *step = plan::fail(&self.rules, item, problem)
+                    **step = plan::fail(&self.rules, item, problem)
                 }
                 Err(error) => {
                     return Err(self
@@ -182,7 +184,7 @@ impl Executor<'_, '_> {
                 let why = format!(
                     "another record already has the key `{id}`; give this row its own, or pair the two with `esa xref insert`"
                 );
-                *step = plan::fail(&self.rules, item, Problem::new(why));
+                **step = plan::fail(&self.rules, item, Problem::new(why));
             } else {
                 self.note(Note::ChosenId, id.as_bytes(), &item.link.key)?;
             }
@@ -205,7 +207,7 @@ impl Executor<'_, '_> {
             match holder {
                 _ if !seen.insert(id) => {
                     let why = format!("the system answered with `{id}`, as it did for another row");
-                    planned.step = plan::fail(&self.rules, &planned.item, Problem::new(why));
+                    *planned.step = plan::fail(&self.rules, &planned.item, Problem::new(why));
                 }
                 Some(Link { key: None, no, .. }) => planned.step.change.replaces.extend(no),
                 Some(holder) => losers.push(self.lose_id(holder, id)),

@@ -53,7 +53,7 @@ impl Executor<'_, '_> {
                              that are not in sync"
                         );
                         let Planned { item, step, .. } = &mut steps[step];
-                        *step = plan::Step {
+                        **step = plan::Step {
                             waits: true,
                             ..plan::fail(&self.rules, item, Problem::new(why))
                         };

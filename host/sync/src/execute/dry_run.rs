@@ -106,12 +106,12 @@ impl Executor<'_, '_> {
         )?;
         for link in links {
             let row = self.mapped.rows(&Vec::from_iter(&link.key), usize::MAX)?.pop().flatten();
-            let (ticket, mut item) =
-                (Ticket::Link(link.no.unwrap_or_default()), Item { link, row, ..Item::default() });
+            let (ticket, mut item) = (Ticket::Link(link.no.unwrap_or_default()), Item::of(link));
+            item.row = row;
             self.hear(&mut item)?;
             self.translator().items(&mut [&mut item])?;
             if let crate::plan::Plan::Step(step) = crate::plan::plan(&self.rules, &item) {
-                self.pretend(&Planned { ticket, item, step: *step });
+                self.pretend(&Planned { ticket, item, step });
             }
         }
         Ok(())

@@ -39,7 +39,7 @@ impl Event {
 }
 
 impl Executor<'_, '_> {
-    fn load_all(&mut self, mut tickets: &[Ticket]) -> Result<Vec<(Ticket, Item)>> {
+    fn load_all(&mut self, mut tickets: &[Ticket]) -> Result<Vec<(Ticket, Box<Item>)>> {
         let mut items = Vec::new();
         while !tickets.is_empty() {
             items.extend(self.load(&mut tickets)?);

@@ -1,11 +1,10 @@
 //! Turns tickets into items: each one's link, row and record, a bounded batch at a time.
 
-use std::collections::HashSet;
-
 use anyhow::{Context, Result};
 use esa_model::link::{Key, Link, LinkNo, Side};
 use esa_model::mapping::ConflictPolicy;
 use esa_model::store::Which;
+use foldhash::HashSet;
 
 use super::{Executor, Note};
 use crate::plan::{Item, Remote};
@@ -16,7 +15,7 @@ const BATCH_BYTES: usize = 4 << 20;
 
 impl Executor<'_, '_> {
     /// Takes some tickets off the front. One whose link has gone gives no item.
-    pub(super) fn load(&mut self, tickets: &mut &[Ticket]) -> Result<Vec<(Ticket, Item)>> {
+    pub(super) fn load(&mut self, tickets: &mut &[Ticket]) -> Result<Vec<(Ticket, Box<Item>)>> {
         let wanted = &tickets[..tickets.len().min(self.batch_size)];
         let links = self.links_of(wanted)?;
         let keys: Vec<&Key> = links.iter().flatten().filter_map(|link| link.key.as_ref()).collect();
@@ -25,14 +24,14 @@ impl Executor<'_, '_> {
         let mut claims = self.pool.claims(&keys)?.into_iter();
         let mut partners = self.partners_of(wanted)?.into_iter();
 
-        let (mut items, mut seen, mut weight, mut taken) = (Vec::new(), HashSet::new(), 0, 0);
+        let (mut items, mut seen, mut weight, mut taken) = (Vec::new(), HashSet::default(), 0, 0);
         for (&ticket, link) in wanted.iter().zip(links) {
-            let partner = partners.next().flatten();
+            let partner = self.matched.contains(ticket).then(|| partners.next()?).flatten();
             let Some(link) = link else {
                 taken += 1;
                 continue;
             };
-            let mut item = Item { link, ..Item::default() };
+            let mut item = Item::of(link);
             if item.link.key.is_some() {
                 let Some(row) = rows.next() else { break };
                 item.outside = row.as_ref().is_some_and(|row| self.rules.excludes(row));
@@ -47,7 +46,7 @@ impl Executor<'_, '_> {
             }
             weight += self.complete(ticket, &mut item)?;
             let mut partner = (partner.filter(|(link, _)| link.key.is_none()))
-                .map(|(link, identity)| (Item { link, ..Item::default() }, identity));
+                .map(|(link, identity)| (Item::of(link), identity));
             if let Some((other, _)) = &mut partner {
                 weight += self.hear(other)?;
             }
@@ -62,7 +61,7 @@ impl Executor<'_, '_> {
         *tickets = &tickets[taken..];
         if !self.rules.is_direct {
             let both = items.iter_mut().flat_map(|(_, item, partner)| {
-                [Some(item), partner.as_mut().map(|(other, _)| other)]
+                [Some(&mut **item), partner.as_mut().map(|(other, _)| &mut **other)]
             });
             self.translator().items(&mut both.flatten().collect::<Vec<_>>())?;
         }
@@ -74,7 +73,7 @@ impl Executor<'_, '_> {
 
     /// A row's item with the record that it was matched to. None if the match has fallen apart, and
     /// then the next cycle makes a new one.
-    fn join(&mut self, item: Item, partner: Option<(Item, u64)>) -> Option<Item> {
+    fn join(&mut self, item: Box<Item>, partner: Option<(Box<Item>, u64)>) -> Option<Box<Item>> {
         let Some((other, identity)) = partner else { return Some(item) };
         let record_went = matches!(other.remote, Remote::Absent);
         let same_row =
@@ -84,7 +83,7 @@ impl Executor<'_, '_> {
             (self.unfinished, self.wants_listing) = (true, true);
             return None;
         }
-        Some(Item::join(&self.rules, item, other))
+        Some(Box::new(Item::join(&self.rules, *item, *other)))
     }
 
     /// Each ticket's stored link, or for a row or record that has none, a new one.
@@ -120,7 +119,7 @@ impl Executor<'_, '_> {
         Ok(tickets.iter().map(link).collect())
     }
 
-    /// For each ticket, the link of the record that it was matched to, and its identity then.
+    /// For each matched ticket, the link of the record that it was matched to, and its identity then.
     fn partners_of(&self, tickets: &[Ticket]) -> Result<Vec<Option<(Link, u64)>>> {
         let (mut partners, mut identities) = (Vec::new(), Vec::new());
         for ticket in tickets.iter().filter(|ticket| self.matched.contains(**ticket)) {
@@ -130,11 +129,7 @@ impl Executor<'_, '_> {
             identities.push(identity);
         }
         let links = self.links_of(&partners)?.into_iter().zip(identities);
-        let mut links = links.map(|(link, identity)| Some((link?, identity)));
-        Ok(tickets
-            .iter()
-            .map(|ticket| self.matched.contains(*ticket).then(|| links.next()?).flatten())
-            .collect())
+        Ok(links.map(|(link, identity)| Some((link?, identity))).collect())
     }
 
     /// Adds what this run has learned of an item, and answers with its record's weight.

@@ -203,8 +203,7 @@ impl Round {
 
     fn pair(&mut self, row: Ticket, record: Ticket, identity: u64) -> Result<()> {
         let pair = [row.to_bits(), record.to_bits(), identity].map(u64::to_be_bytes);
-        if self.pairs.get(pair.as_flattened())?.is_none() {
-            self.pairs.put(pair.as_flattened(), &[])?;
+        if self.pairs.put_new(pair.as_flattened(), &[])?.is_some() {
             self.ambiguous
                 .extend([row, record].into_iter().filter(|end| !self.paired.insert(*end)));
         }

@@ -53,11 +53,11 @@ const READ_BATCH: usize = 10_000;
 /// Without locks, a record has to be written soon after it was read.
 const UNLOCKED_READ_BATCH: usize = 32;
 
-/// An item, and what the planner made of it.
+/// An item, and what the planner made of it. Each is about a kilobyte, and is often passed on.
 struct Planned {
     ticket: Ticket,
-    item: Item,
-    step: Step,
+    item: Box<Item>,
+    step: Box<Step>,
 }
 
 /// One mapping during one cycle.
@@ -203,7 +203,7 @@ impl Executor<'_, '_> {
     fn plan(
         &mut self,
         ticket: Ticket,
-        item: Item,
+        item: Box<Item>,
         unread: &mut Vec<(Ticket, String)>,
     ) -> Option<Planned> {
         let mut step = match plan::plan(&self.rules, &item) {
@@ -211,7 +211,7 @@ impl Executor<'_, '_> {
                 unread.extend(item.id().map(|id| (ticket, id.to_owned())));
                 return None;
             }
-            Plan::Step(step) => *step,
+            Plan::Step(step) => step,
         };
         if self.search == Search::Ahead && item.only_side().is_some() {
             self.postponed
@@ -219,13 +219,13 @@ impl Executor<'_, '_> {
         }
         let is_held = item.link.notes.hold.as_ref().is_some_and(|hold| hold.approved.is_none());
         if self.deletions != Deletions::Now && step.deletes() && !is_held {
-            (step, self.deletions) = (plan::postpone(&self.rules, &item), Deletions::Deferred);
+            (*step, self.deletions) = (plan::postpone(&self.rules, &item), Deletions::Deferred);
         }
         if let Some(risk) = step.risk.take() {
             match self.guard.admit(ticket, &item, &risk) {
                 Admission::Pass => {}
                 Admission::Wait => return None,
-                Admission::Hold(reason) => step = plan::hold(&self.rules, &item, risk, reason),
+                Admission::Hold(reason) => *step = plan::hold(&self.rules, &item, risk, reason),
             }
         }
         let Change { link, fate, row, .. } = &step.change;

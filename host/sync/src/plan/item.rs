@@ -85,6 +85,10 @@ pub struct Item {
 }
 
 impl Item {
+    pub fn of(link: Link) -> Box<Item> {
+        Box::new(Item { link, ..Item::default() })
+    }
+
     pub fn present(&self) -> Option<&Present> {
         match &self.remote {
             Remote::Present(present) => Some(present),

@@ -91,7 +91,8 @@ struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     fn new(rules: &'a Rules, item: &'a Item) -> Self {
-        let Notes { intent, reversal, spared, .. } = item.link.notes.clone();
+        let Notes { intent, reversal, spared, .. } = &item.link.notes;
+        let (intent, reversal, spared) = (intent.clone(), reversal.clone(), *spared);
         let link = Link {
             key: item.link.key.clone().filter(|_| item.row.is_some()),
             notes: Notes { intent, reversal, spared, ..Notes::default() },

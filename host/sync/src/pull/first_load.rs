@@ -3,11 +3,11 @@
 
 use anyhow::Result;
 use esa_model::change::{Cells, LoadBatch};
-use esa_model::convert::share_marks;
+use esa_model::convert::{self, share_marks};
 use esa_model::fingerprint::{Base, Baseline};
 
 use esa_model::page::{Page, Query, Reject};
-use esa_model::record::Problem;
+
 use esa_model::store::{Links, Load, Store};
 use esa_model::value::{Kind, Value};
 
@@ -15,7 +15,7 @@ use super::inbox::Heard;
 use super::listing::{Listed, list};
 use super::raw::View;
 use super::scan::{Findings, scope};
-use crate::rules::Rules;
+use crate::rules::{Pair, Rules};
 use crate::session::Session;
 use crate::ticket::Ticket;
 
@@ -92,7 +92,7 @@ fn prepare(mut page: Page, fields: &[String], rules: &mut Rules) -> Prepared {
     let (mut left_over, mut baseline) = (Vec::new(), Baseline::default());
     for (row, digest) in view.digests().into_iter().enumerate() {
         let id = page.ids().get(row);
-        if convert(&view, row, rules, &mut batch.cells, &mut baseline).is_err() {
+        if convert(&view, row, rules, &mut batch.cells, &mut baseline).is_none() {
             batch.cells.truncate(batch.ids.len() * width);
             left_over.push((id.to_owned(), Heard::listed(&view, row, digest)));
             continue;
@@ -110,15 +110,15 @@ pub(super) fn learn(view: &View, rules: &mut Rules) {
         else {
             continue;
         };
-        for row in 0..view.page.len() {
-            if let Some(Value::Text(text)) = column.get(row) {
-                spelling.learn(&text, pair.column.kind);
-            }
+        for text in (0..view.page.len()).filter_map(|row| column.text(row)) {
+            spelling.learn(text, pair.column.kind);
         }
     }
     share_marks(&mut rules.spellings);
 }
 
+/// None if a value does not convert. Moving a value takes as long as hashing it, so the usual ones are
+/// used where they stand.
 #[inline]
 fn convert(
     view: &View,
@@ -126,12 +126,28 @@ fn convert(
     rules: &Rules,
     cells: &mut Cells,
     baseline: &mut Baseline,
-) -> Result<(), Problem> {
-    for ((pair, spelling), value) in rules.pairs.iter().zip(&rules.spellings).zip(view.values(row))
-    {
-        let value = pair.inward(value.unwrap_or_default(), spelling)?;
-        baseline.set(pair.column.slot, Base::both(pair.print(&value)));
-        cells.push(&value);
+) -> Option<()> {
+    for ((pair, spelling), column) in rules.pairs.iter().zip(&rules.spellings).zip(&view.columns) {
+        let text = column.and_then(|column| column.text(row));
+        match (text.filter(|text| !text.is_empty() && pair.only_converts()), pair.column.kind) {
+            (Some(text), Kind::Text) => keep(pair, &text.into(), cells, baseline),
+            (Some(text), kind) => keep(
+                pair,
+                convert::read(text.into(), kind, spelling).as_ref().ok()?,
+                cells,
+                baseline,
+            ),
+            (None, _) => {
+                let value = column.and_then(|column| column.flat(row)).unwrap_or_default();
+                keep(pair, pair.inward(value, spelling).as_ref().ok()?, cells, baseline)
+            }
+        }
     }
-    Ok(())
+    Some(())
+}
+
+#[inline(always)]
+pub(super) fn keep(pair: &Pair, value: &Value, cells: &mut Cells, baseline: &mut Baseline) {
+    baseline.set(pair.column.slot, Base::both(pair.print(value)));
+    cells.push(value);
 }

@@ -69,6 +69,10 @@ impl Heard {
         }
     }
 
+    fn pack(&self) -> Result<Vec<u8>> {
+        Ok(postcard::to_extend(self, Vec::with_capacity(512))?)
+    }
+
     pub fn twin() -> Heard {
         Heard::Bad(Problem::new("more than one record has this key; give each its own"))
     }
@@ -125,9 +129,9 @@ fn convert(values: Vec<Option<Owned>>, rules: &Rules, into: &mut Present) {
         into.raw.clone_from(&values);
     }
     for ((pair, spelling), value) in rules.pairs.iter().zip(&rules.spellings).zip(values) {
-        let value = value.filter(|_| pair.is_direct());
-        match value.map(|value| pair.inward(value, spelling)).transpose() {
-            Ok(value) => into.record.values[pair.column.slot] = value,
+        let Some(value) = value.filter(|_| pair.is_direct()) else { continue };
+        match pair.inward(value, spelling) {
+            Ok(value) => into.record.values[pair.column.slot] = Some(value),
             Err(problem) => _ = into.problem.get_or_insert(problem),
         }
     }
@@ -137,7 +141,12 @@ pub struct Inbox(pub Box<dyn Shelf>);
 
 impl Inbox {
     pub fn put(&mut self, id: &str, heard: &Heard) -> Result<Position> {
-        self.0.put(id.as_bytes(), &postcard::to_stdvec(heard)?)
+        self.0.put(id.as_bytes(), &heard.pack()?)
+    }
+
+    /// Like [`Inbox::put`], unless it has the ID already.
+    pub fn put_new(&mut self, id: &str, heard: &Heard) -> Result<Option<Position>> {
+        self.0.put_new(id.as_bytes(), &heard.pack()?)
     }
 
     /// With its size in bytes.

@@ -30,7 +30,10 @@ impl<'a> View<'a> {
         let mut digests: Vec<u64> = self.page.ids().iter().map(start).collect();
         for column in &self.columns {
             for (row, digest) in digests.iter_mut().enumerate() {
-                *digest = add(*digest, column.and_then(|column| column.flat(row)).as_ref());
+                *digest = match column.and_then(|column| column.text(row)) {
+                    Some(text) => add(*digest, Some(&text.into())),
+                    None => add(*digest, column.and_then(|column| column.flat(row)).as_ref()),
+                };
             }
         }
         digests
@@ -53,7 +56,7 @@ fn start(id: &str) -> u64 {
     hash(&id.into(), 0)
 }
 
-#[inline]
+#[inline(always)]
 fn add(digest: u64, value: Option<&Value>) -> u64 {
     value.map_or(digest.rotate_left(1) ^ 1, |value| hash(value, digest))
 }

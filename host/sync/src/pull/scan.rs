@@ -5,7 +5,7 @@ use esa_model::adapter::CallError;
 use esa_model::link::{Link, Standing};
 use esa_model::page::{Page, Query, Reject, Scope};
 use esa_model::record::Problem;
-use esa_model::store::{Links, Store};
+use esa_model::store::{Links, Position, Store};
 
 use super::deletions;
 use super::inbox::{Heard, Inbox};
@@ -63,7 +63,10 @@ impl Findings {
     }
 
     pub fn add(&mut self, id: &str, link: Option<&Link>, heard: &Heard) -> Result<()> {
-        let position = self.inbox.put(id, heard)?;
+        self.inbox.put(id, heard).map(|position| self.file(position, link, heard))
+    }
+
+    fn file(&mut self, position: Position, link: Option<&Link>, heard: &Heard) {
         match link.and_then(|link| link.no) {
             Some(no) => self.links.insert(Ticket::Link(no)),
             None => {
@@ -73,13 +76,15 @@ impl Findings {
                 self.fresh.insert(Ticket::Record(position))
             }
         };
-        Ok(())
     }
 
     /// Adds a listed record, unless the listing has had its ID before.
     pub fn add_listed(&mut self, id: &str, link: Option<&Link>, heard: Heard) -> Result<()> {
+        if let Some(position) = self.inbox.put_new(id, &heard)? {
+            self.file(position, link, &heard);
+            return Ok(());
+        }
         let heard = match (self.inbox.get(id)?, &heard) {
-            (None, _) => heard,
             (
                 Some((Heard::Record { digest: first, revision: then, .. }, _)),
                 Heard::Record { digest, revision, .. },
@@ -92,7 +97,7 @@ impl Findings {
                 }
             }
             (Some((Heard::Doubtful, _)), _) => return Ok(()),
-            (Some(_), _) => Heard::twin(),
+            _ => Heard::twin(),
         };
         self.add(id, link, &heard)
     }

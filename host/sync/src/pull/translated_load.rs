@@ -3,11 +3,11 @@
 
 use anyhow::Result;
 use esa_model::change::LoadBatch;
-use esa_model::fingerprint::{Base, Baseline};
+use esa_model::fingerprint::Baseline;
 use esa_model::page::Page;
 use esa_model::store::Store;
 
-use super::first_load::Prepared;
+use super::first_load::{Prepared, keep};
 use super::inbox::Heard;
 use super::raw::View;
 use crate::plan::{Present, Remote};
@@ -43,8 +43,7 @@ pub fn prepare(
         }
         for pair in &rules.pairs {
             let value = record.values[pair.column.slot].take().unwrap_or_default();
-            baseline.set(pair.column.slot, Base::both(pair.print(&value)));
-            batch.cells.push(&value);
+            keep(pair, &value, &mut batch.cells, &mut baseline);
         }
         batch.link(&record.id, digests[row], &baseline);
     }

@@ -120,7 +120,7 @@ impl Pair {
     }
 
     /// The print of a value that is canonical already.
-    #[inline]
+    #[inline(always)]
     pub fn print(&self, value: &Value) -> Print {
         self.column.print_canonical(value)
     }
@@ -130,6 +130,12 @@ impl Pair {
             "" => Problem::new(format!("column `{}`: {why}", self.column.name)),
             field => Problem::in_field(field, why),
         }
+    }
+
+    /// Whether [`Pair::inward`] is [`convert::read`] for all but empty values.
+    #[inline]
+    pub fn only_converts(&self) -> bool {
+        self.values.is_none() && self.stored_uuid.is_none()
     }
 
     /// A field's value in the column's type.
