@@ -61,7 +61,7 @@ fn a_new_adapter_builds_conforms_and_syncs_both_ways() {
             said += &(stdout + &stderr);
         }
     }
-    assert!(said.contains("2 passed") && !said.contains("warning"), "{said}");
+    assert!(said.contains("ok. 2 passed") && !said.contains("warning"), "{said}");
     assert!(said.contains("contacts/update-sets-the-given-fields"), "{said}");
     assert_eq!(server.call("GET", "/contacts/1", Json::Null).unwrap()["visits"], 4);
     in_crm("cargo fmt --check").exits(0);
@@ -84,4 +84,8 @@ fn a_new_adapter_builds_conforms_and_syncs_both_ways() {
     project.edit("crm/src/lib.rs", old, &format!("{panic} {old}"));
     let crashed = in_crm("cargo build --quiet --release --target wasm32-wasip2; esa sync").exits(1);
     crashed.says(&format!("panicked at src/lib.rs:{line}:9: too many"));
+
+    project.edit("crm/src/lib.rs", "visits: Option<i32>", "visits: u64");
+    let refused = in_crm("cargo build --quiet --release --target wasm32-wasip2").exits(101);
+    refused.says("`u64` cannot be the type of a field").says("visits: u64,");
 }
