@@ -1,6 +1,8 @@
-//! The names that the manual gives commands, options and WIT items.
+//! The names that the manual gives commands, options, limits and WIT items.
 
 use std::collections::{BTreeMap, BTreeSet};
+
+use esa_model::limits::{Limit, Limits};
 
 use crate::harness::Project;
 use crate::manual::{blocks, files, pages, prose, read};
@@ -45,6 +47,15 @@ fn every_command_is_in_the_manual() {
     let lines = help.split_once("Commands:\n").unwrap().1.lines();
     for command in lines.map_while(|line| line.split_whitespace().next()) {
         assert!(command == "help" || page.contains(&format!("`esa {command}")), "{command}");
+    }
+}
+
+#[test]
+fn every_limit_is_shown_with_its_default() {
+    let page = read("docs/security.md");
+    for limit in Limit::ALL {
+        let row = format!("| `{}` | {} |", limit.key(), Limits::default().show(*limit));
+        assert!(page.contains(&row), "{row}");
     }
 }
 

@@ -12,7 +12,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use self::tree::{Contents, Layout};
-use crate::tools;
+use crate::tools::{self, cargo};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Compression {
@@ -39,6 +39,7 @@ pub fn test(esa: &Path) -> Result<()> {
 
 fn pack_and_try(esa: &Path, folder: &Path, compression: Compression) -> Result<Vec<PathBuf>> {
     let esa = esa.canonicalize().with_context(|| format!("cannot find {}", esa.display()))?;
+    ensure_one_program()?;
     let work = tempfile::tempdir_in(tools::target()?)?;
     let contents = Contents::gather(&esa, &work.path().join("contents"))?;
 
@@ -53,6 +54,14 @@ fn pack_and_try(esa: &Path, folder: &Path, compression: Compression) -> Result<V
         eprintln!("SKIPPED the Debian package: {missing}");
     }
     Ok(packages)
+}
+
+/// With a second one, `cargo install --git` would have to be told which package is meant.
+fn ensure_one_program() -> Result<()> {
+    let metadata = tools::output(cargo()?.args(["metadata", "--no-deps", "--format-version=1"]))?;
+    let count = metadata.matches(r#""kind":["bin"]"#).count();
+    ensure!(count == 1, "the workspace has {count} programs, and may have only esa");
+    Ok(())
 }
 
 fn tarball(
