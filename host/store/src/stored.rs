@@ -1,6 +1,6 @@
 //! How links, notes and runs are stored, in both databases alike.
 
-use esa_model::link::Standing;
+use esa_model::link::{LinkNo, Standing};
 use esa_model::notes::Notes;
 use esa_model::report::{RunReport, RunStatus};
 use esa_model::store::Attention;
@@ -40,6 +40,14 @@ pub fn flag(attention: Attention) -> &'static str {
         Attention::Failure => "failure",
         Attention::Hold => "hold",
     }
+}
+
+/// The lowest and highest of some links, and a bit for each one's remainder. Two sets can share a link
+/// only if their ranges overlap and their bits do, so most pages of history need not be unpacked.
+pub fn span(links: impl Iterator<Item = LinkNo>) -> [i64; 3] {
+    links.fold([i64::MAX, 0, 0], |[low, high, marks], no| {
+        [low.min(no as i64), high.max(no as i64), marks | 1 << (no % 61)]
+    })
 }
 
 /// The report of a run whose process died.

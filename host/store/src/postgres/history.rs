@@ -16,8 +16,11 @@ pub fn append(
     reversals: &[(LinkNo, Reversal)],
 ) -> Result<()> {
     if !reversals.is_empty() {
-        let sql = "INSERT INTO esa_history (run, mapping, reversals) VALUES ($1, $2, $3)";
-        conn.execute(sql, &[&(run as i64), &tables.id, &postcard::to_stdvec(reversals)?])?;
+        let [low, high, marks] = crate::stored::span(reversals.iter().map(|(no, _)| *no));
+        let sql = "INSERT INTO esa_history (run, mapping, low, high, marks, reversals)
+                   VALUES ($1, $2, $3, $4, $5, $6)";
+        let packed = postcard::to_stdvec(reversals)?;
+        conn.execute(sql, &[&(run as i64), &tables.id, &low, &high, &marks, &packed])?;
     }
     Ok(())
 }

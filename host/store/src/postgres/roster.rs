@@ -1,13 +1,16 @@
 //! PostgreSQL's side of the roster.
 
 use anyhow::Result;
+use esa_model::link::{self, Key};
 use esa_model::store::Lease;
+use esa_model::table::Layout;
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
 use super::bell::Bell;
+use super::rows::RowTable;
 use super::wire::Param;
-use super::{PostgresStore, lease};
+use super::{PostgresStore, catalog, lease};
 use crate::roster::{Backend, Cell, Watch};
 
 fn bound(params: &[Cell]) -> Vec<&dyn Param> {
@@ -16,6 +19,7 @@ fn bound(params: &[Cell]) -> Vec<&dyn Param> {
             Cell::Null => &None::<&str>,
             Cell::Int(number) => number,
             Cell::Text(text) => text,
+            Cell::Bytes(bytes) => bytes,
         }
     }
     params.iter().map(bind).collect()
@@ -23,9 +27,10 @@ fn bound(params: &[Cell]) -> Vec<&dyn Param> {
 
 fn cells(row: &Row) -> Result<Vec<Cell>> {
     let cells = row.columns().iter().enumerate().map(|(index, column)| {
-        let cell = match *column.type_() == Type::INT8 {
-            true => row.try_get::<_, Option<i64>>(index)?.map(Cell::Int),
-            false => row.try_get::<_, Option<String>>(index)?.map(Cell::Text),
+        let cell = match *column.type_() {
+            Type::INT8 => row.try_get::<_, Option<i64>>(index)?.map(Cell::Int),
+            Type::BYTEA => row.try_get::<_, Option<Vec<u8>>>(index)?.map(Cell::Bytes),
+            _ => row.try_get::<_, Option<String>>(index)?.map(Cell::Text),
         };
         Ok(cell.unwrap_or(Cell::Null))
     });
@@ -66,6 +71,16 @@ impl Backend for PostgresStore {
         });
         let firsts = both(&|table| format!("(SELECT at FROM {table} ORDER BY seq LIMIT 1)"));
         format!("nullif(concat({stamps}), ''), (extract(epoch FROM least({firsts})) * 1e6)::bigint")
+    }
+
+    fn rows_by_key(&self, layout: &Layout, keys: &[&Key]) -> Result<Vec<Option<link::Row>>> {
+        self.db.read(|conn| {
+            let Some(table) = catalog::describe(conn, &layout.table)? else {
+                return Ok(vec![None; keys.len()]);
+            };
+            let found = RowTable::new(table, layout).get(conn, keys)?;
+            Ok(found.into_iter().map(|found| Some(found?.row)).collect())
+        })
     }
 
     fn try_lease(&self, name: &str) -> Result<Option<Lease>> {

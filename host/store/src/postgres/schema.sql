@@ -51,10 +51,14 @@ CREATE TABLE esa_history (
     seq       bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     run       bigint NOT NULL,
     mapping   bigint NOT NULL,
+    low       bigint NOT NULL, -- these three sum up its links: see stored.rs
+    high      bigint NOT NULL,
+    marks     bigint NOT NULL,
     reversals bytea NOT NULL
 );
 ALTER TABLE esa_history ALTER reversals SET STORAGE EXTERNAL;
 CREATE INDEX esa_history_by_run ON esa_history (run, mapping, seq);
+CREATE INDEX esa_history_by_link ON esa_history (mapping, seq, low, high, marks);
 
 -- Cross-references of applications and objects that no mapping names. Here and in the latches, objects
 -- are in lower case, and `scope` is a hash of both names that keeps the index entries short enough.
@@ -67,6 +71,8 @@ CREATE TABLE esa_xrefs (
     PRIMARY KEY (scope, key),
     UNIQUE (scope, id)
 );
+CREATE INDEX esa_xrefs_by_key ON esa_xrefs (key);
+CREATE INDEX esa_xrefs_by_id ON esa_xrefs (id);
 
 -- A latch is closed while it has a row.
 CREATE TABLE esa_latches (
@@ -76,6 +82,7 @@ CREATE TABLE esa_latches (
     key         text NOT NULL,
     PRIMARY KEY (scope, key)
 );
+CREATE INDEX esa_latches_by_key ON esa_latches (key);
 
 -- OAuth tokens, sealed by the sandbox.
 CREATE TABLE esa_tokens (name text PRIMARY KEY, sealed bytea NOT NULL);

@@ -3,7 +3,10 @@
 //! Each statement stands alone, so a daemon that is stopped between two holds no lock. They are the
 //! same in both databases.
 
+mod history;
+mod lookups;
 mod runs;
+mod sessions;
 mod statements;
 mod tokens;
 
@@ -15,6 +18,9 @@ use esa_model::metadata::RunMode;
 use esa_model::record::Micros;
 use esa_model::store::{Lease, Store};
 
+pub use self::history::{Kept, Stretch};
+pub use self::lookups::{LineState, Mention};
+pub use self::sessions::Pass;
 pub(crate) use self::statements::{Backend, Cell};
 pub use self::tokens::StoredToken;
 use crate::sql::join;

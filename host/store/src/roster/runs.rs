@@ -9,10 +9,6 @@ use super::{Cell, Roster};
 /// not push out a large one that somebody may want to undo.
 const SIZES: [(i64, i64); 3] = [(0, 0), (1, 99), (100, i64::MAX)];
 
-fn signed(number: u64) -> Cell {
-    i64::try_from(number).unwrap_or(i64::MAX).into()
-}
-
 impl Roster {
     /// The runs with a lower ID than `before`, newest first.
     pub fn runs_before(
@@ -21,7 +17,7 @@ impl Roster {
         before: RunId,
         limit: u64,
     ) -> Result<Vec<RunReport>> {
-        let mut params = vec![signed(before), signed(limit)];
+        let mut params = vec![Cell::from(before), Cell::from(limit)];
         params.extend(system.map(Cell::from));
         let sql = format!(
             "SELECT id, report FROM esa_runs WHERE id < $1 {} ORDER BY id DESC LIMIT $2",
@@ -40,7 +36,9 @@ impl Roster {
         for (least, most) in SIZES {
             let params = |last: Cell| [system.into(), least.into(), most.into(), last];
             let sql = format!("SELECT id {sized} ORDER BY id DESC LIMIT 1 OFFSET $4");
-            let Some([newest]) = self.0.rows(&sql, &params(signed(keep)))?.pop() else { continue };
+            let Some([newest]) = self.0.rows(&sql, &params(Cell::from(keep)))?.pop() else {
+                continue;
+            };
             let (old, params) = (format!("{sized} AND id <= $4"), params(newest));
             self.0
                 .jot(&format!("DELETE FROM esa_history WHERE run IN (SELECT id {old})"), &params)?;

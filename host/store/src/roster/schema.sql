@@ -24,3 +24,11 @@ CREATE TABLE main.esa_api_tokens (
     scope   text NOT NULL,
     created bigint NOT NULL
 );
+
+-- The console's sessions and sign-in links, by their hashes. Each stands for a token, and ends with it.
+CREATE TABLE main.esa_passes (
+    hash    text PRIMARY KEY,
+    kind    text NOT NULL,
+    token   text NOT NULL,
+    expires bigint NOT NULL
+);

@@ -1,7 +1,9 @@
-//! What the roster needs of a database: single statements on integers and texts.
+//! What the roster needs of a database: single statements on integers, texts and bytes.
 
 use anyhow::{Result, anyhow};
+use esa_model::link::{Key, Row};
 use esa_model::store::{Lease, Store};
+use esa_model::table::Layout;
 
 use super::Watch;
 
@@ -9,6 +11,7 @@ pub enum Cell {
     Null,
     Int(i64),
     Text(String),
+    Bytes(Vec<u8>),
 }
 
 impl Cell {
@@ -24,6 +27,12 @@ impl Cell {
 impl From<i64> for Cell {
     fn from(number: i64) -> Cell {
         Cell::Int(number)
+    }
+}
+
+impl From<u64> for Cell {
+    fn from(number: u64) -> Cell {
+        Cell::Int(i64::try_from(number).unwrap_or(i64::MAX))
     }
 }
 
@@ -47,6 +56,8 @@ pub trait Backend: Store {
     fn triggers(&self) -> &'static str;
     /// Two expressions: the `stamp` and the `oldest` of a mapping's [`Queue`](super::Queue).
     fn glance(&self, mapping: i64) -> String;
+    /// Rows by their keys. A table or a column that has gone reads as empty.
+    fn rows_by_key(&self, layout: &Layout, keys: &[&Key]) -> Result<Vec<Option<Row>>>;
     fn try_lease(&self, name: &str) -> Result<Option<Lease>>;
     fn watch(&self) -> Result<Box<dyn Watch>>;
 }

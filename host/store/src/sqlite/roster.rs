@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use esa_model::adapter::Access;
+use esa_model::link::{Key, Row};
 use esa_model::store::Lease;
+use esa_model::table::Layout;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ToSql, params_from_iter};
 
 use super::connection::Db;
-use super::{SqliteStore, lease};
+use super::rows::RowTable;
+use super::{SqliteStore, catalog, lease};
 use crate::roster::{Backend, Cell, Watch};
 
 const POLL: Duration = Duration::from_millis(20);
@@ -20,6 +23,7 @@ impl ToSql for Cell {
             Cell::Null => rusqlite::types::Null.to_sql(to),
             Cell::Int(number) => number.to_sql(to),
             Cell::Text(text) => text.to_sql(to),
+            Cell::Bytes(bytes) => bytes.to_sql(to),
         }
     }
 }
@@ -37,6 +41,7 @@ impl Backend for SqliteStore {
                 let cell = |index| match row.get_ref(index)? {
                     ValueRef::Null => anyhow::Ok(Cell::Null),
                     ValueRef::Integer(number) => Ok(number.into()),
+                    ValueRef::Blob(bytes) => Ok(Cell::Bytes(bytes.to_vec())),
                     other => Ok(other.as_str()?.into()),
                 };
                 (0..width).map(cell).collect()
@@ -67,6 +72,13 @@ impl Backend for SqliteStore {
             "(SELECT seq || ' ' || coalesce(at, 0) FROM esa_queue_{mapping} ORDER BY seq DESC LIMIT 1),
              (SELECT at FROM esa_queue_{mapping} ORDER BY seq LIMIT 1)"
         )
+    }
+
+    fn rows_by_key(&self, layout: &Layout, keys: &[&Key]) -> Result<Vec<Option<Row>>> {
+        self.db.read(|conn| {
+            let rows = catalog::describe(conn, &layout.table)?.map(|it| RowTable::new(it, layout));
+            keys.iter().map(|key| rows.as_ref().map_or(Ok(None), |it| it.get(conn, key))).collect()
+        })
     }
 
     fn try_lease(&self, name: &str) -> Result<Option<Lease>> {

@@ -44,9 +44,13 @@ CREATE TABLE main.esa_history (
     seq       INTEGER PRIMARY KEY,
     run       INTEGER NOT NULL,
     mapping   INTEGER NOT NULL,
+    low       INTEGER NOT NULL, -- these three sum up its links: see stored.rs
+    high      INTEGER NOT NULL,
+    marks     INTEGER NOT NULL,
     reversals BLOB NOT NULL
 );
 CREATE INDEX main.esa_history_by_run ON esa_history (run, mapping);
+CREATE INDEX main.esa_history_by_link ON esa_history (mapping, seq, low, high, marks);
 
 -- Cross-references of applications and objects that no mapping names.
 CREATE TABLE main.esa_xrefs (
@@ -57,6 +61,8 @@ CREATE TABLE main.esa_xrefs (
     PRIMARY KEY (object, application, key),
     UNIQUE (object, application, id)
 ) WITHOUT ROWID;
+CREATE INDEX main.esa_xrefs_by_key ON esa_xrefs (key);
+CREATE INDEX main.esa_xrefs_by_id ON esa_xrefs (id);
 
 -- A latch is closed while it has a row.
 CREATE TABLE main.esa_latches (
@@ -65,6 +71,7 @@ CREATE TABLE main.esa_latches (
     key         TEXT NOT NULL,
     PRIMARY KEY (application, object, key)
 ) WITHOUT ROWID;
+CREATE INDEX main.esa_latches_by_key ON esa_latches (key);
 
 -- OAuth tokens, sealed by the sandbox.
 CREATE TABLE main.esa_tokens (name TEXT PRIMARY KEY, sealed BLOB NOT NULL) WITHOUT ROWID;
