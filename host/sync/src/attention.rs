@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use esa_model::link::{Link, Side};
 use esa_model::names::{fold, suggest};
-use esa_model::notes::{ConflictKind, Operation};
+use esa_model::notes::{Clash, ConflictKind, Operation};
 use esa_model::store::{Attention, Links, NoteId, Store, StoredMapping};
 
 use crate::job::Observer;
@@ -131,10 +131,17 @@ impl Decision {
                 // A record cannot be half deleted.
                 let whole =
                     matches!(conflict.kind, ConflictKind::RowDeleted | ConflictKind::RecordDeleted);
-                let named = |name: &String| fields.iter().any(|field| fold(field) == fold(name));
+                // A name means a field only where no column has it.
+                let columns: Vec<String> =
+                    conflict.fields.iter().map(|clash| fold(&clash.column)).collect();
+                let named = |clash: &Clash| {
+                    fields.iter().map(|name| fold(name)).any(|name| {
+                        let is_column = columns.contains(&name);
+                        name == fold(if is_column { &clash.column } else { &clash.field })
+                    })
+                };
                 let chosen = conflict.fields.iter_mut().filter(|clash| {
-                    fields.is_empty() && clash.keep.is_none()
-                        || !whole && (named(&clash.column) || named(&clash.field))
+                    fields.is_empty() && clash.keep.is_none() || !whole && named(clash)
                 });
                 return chosen.map(|clash| clash.keep = Some(*side)).count() > 0;
             }
