@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::Write;
 
+pub use esa_ops::words::{inline, word};
 use esa_sandbox::printable;
 use serde::Serialize;
 
@@ -29,11 +30,6 @@ pub fn json(document: &impl Serialize) {
         Cow::Owned(_) => format!("\\u{:04x}", u32::from(c)),
     };
     say(&text.chars().map(escape).collect::<String>());
-}
-
-/// A text on one line, so that it cannot pass for other output.
-pub fn inline(text: &str) -> String {
-    printable(text).replace('\n', "\\n").replace('\t', "\\t")
 }
 
 /// A value as a cell: quoted if it is text, and cut short.
@@ -78,12 +74,4 @@ pub fn count(number: u64, thing: &str) -> String {
 /// A moment in the local time zone.
 pub fn moment(time: jiff::Timestamp) -> String {
     time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
-}
-
-/// The word that an enum has in JSON.
-pub fn word(value: impl Serialize) -> String {
-    serde_json::to_value(value)
-        .ok()
-        .and_then(|json| Some(json.as_str()?.to_owned()))
-        .unwrap_or_default()
 }

@@ -23,6 +23,9 @@ pub struct Entry {
     pub table: String,
     /// The row's primary key.
     pub key: Option<Value>,
+    /// The same, to read the row by.
+    #[serde(skip)]
+    pub row: Option<Key>,
     /// The record's ID.
     pub record: Option<String>,
     #[serde(flatten)]
@@ -84,7 +87,7 @@ fn entry(Waiting { id, system, table, link }: Waiting, attention: Attention) -> 
             .map(|Hold { risk, reason, .. }| Matter::Hold { action: action(&risk), reason }),
     }?;
     let key = link.key.as_ref().map(Key::to_json);
-    Some(Entry { id, system, table, key, record: link.id, matter })
+    Some(Entry { id, system, table, key, row: link.key, record: link.id, matter })
 }
 
 /// At most `limit` entries, and how many there are in the selected mappings.

@@ -18,6 +18,7 @@ use esa_sandbox::{Confinement, Prepared, PreparedHooks, Sandbox, Source, read_se
 use esa_store::roster::Roster;
 use esa_store::{Address, PostgresStore, PostgresTokens, SqliteStore, SqliteTokens};
 use esa_sync::Job;
+use esa_sync::survey::{self, Checked};
 
 use crate::Missing;
 
@@ -228,6 +229,11 @@ impl Project {
         let prepared = self.sandbox()?.prepare(&self.source(system)?, self.confinement(system)?)?;
         let (hooks, secrets) = (self.hooks(system)?, self.secrets(system)?);
         Ok(Ready { system: system.clone(), prepared, hooks, secrets })
+    }
+
+    /// Resolves a system's mappings as a run would, and changes nothing.
+    pub fn check(&self, system: &System, store: &dyn Store) -> Result<Vec<Checked>> {
+        survey::with_system(&self.ready(system)?.job(store), Access::ReadOnly, |it| it.check())
     }
 
     pub fn hooks(&self, system: &System) -> Result<Option<PreparedHooks>> {

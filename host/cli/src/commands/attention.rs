@@ -203,7 +203,7 @@ fn list(global: &Global, filter: Filter, attention: Attention) -> Result<Exit> {
     Ok(Exit::Ok)
 }
 
-fn show(Entry { id, system, table, key, record, matter }: &Entry) {
+fn show(Entry { id, system, table, key, record, matter, .. }: &Entry) {
     let plain = |key: &Json| key.as_str().map_or_else(|| key.to_string(), str::to_owned);
     let row = key.as_ref().map(|key| format!(", row {}", plain(key))).unwrap_or_default();
     let record = record.as_ref().map(|id| format!(", record {id}")).unwrap_or_default();

@@ -5,7 +5,7 @@ use esa_model::adapter::Access;
 use esa_model::mapping::System;
 use esa_model::setting::SettingError;
 use esa_model::store::Store;
-use esa_sync::survey::{self, Checked};
+use esa_sync::survey::Checked;
 use serde_json::json;
 
 use crate::project::Project;
@@ -55,9 +55,7 @@ fn check(project: &Project, system: &System, store: &dyn Store) -> Result<Vec<Ch
     if let Some(name) = system.name.strip_prefix(esa_model::process::SYSTEM_PREFIX) {
         return project.check_process(&project.config.processes[name], store).map(|()| Vec::new());
     }
-    survey::with_system(&project.ready(system)?.job(store), Access::ReadOnly, |survey| {
-        survey.check()
-    })
+    project.check(system, store)
 }
 
 fn show(system: &System, tables: &[Checked], revealed: &[&str]) {

@@ -1,27 +1,23 @@
 //! `esa init`: asks an adapter what it needs and offers, and writes a system into the configuration.
 
-mod file_key;
 mod network;
 mod prompt;
-mod text;
 
-use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use esa_config::Config;
 use esa_model::adapter::Access;
 use esa_model::grants::{DirGrant, Grants, quoted};
 use esa_model::mapping::{Direction, System};
 use esa_model::metadata::{Parameter, ParameterKind, Structure};
-use esa_model::names::{find, fold, suggest};
+use esa_model::names::{find, suggest};
 use esa_model::setting::SettingError;
-use esa_model::store::Store;
-use esa_sync::survey;
+use esa_ops::adding::text::{self, Proposal};
+use esa_ops::adding::{self, Newcomer, Study, usual};
 use serde_json::{Value as Json, json};
 
 use self::prompt::Prompt;
-use self::text::Proposal;
 use crate::project::{Project, usage};
 use crate::{Exit, Global, output};
 
@@ -68,33 +64,26 @@ pub struct Args {
 }
 
 pub fn run(global: &Global, args: Args) -> Result<Exit> {
-    let existed = global.config.exists();
-    let mut added = String::new();
-    let config = match (existed, &args.database) {
+    let config = match (global.config.exists(), &args.database) {
         (true, None) => Config::load(&global.config)?,
         (true, Some(_)) => {
             return Err(usage("the configuration exists, and already decides the database"));
         }
         (false, database) => {
             let database = quoted(database.as_deref().unwrap_or("esa.db"));
-            added = format!(
+            let head = format!(
                 "# Paths are relative to this file. `esa check` validates it.\ndatabase = {database}\n"
             );
-            Config::parse(&global.config, added.clone())?
+            Config::parse(&global.config, head)?
         }
     };
-    let before = if existed { config.text.clone() } else { String::new() };
     let project = Project::new(config);
     // The new system is not in the file yet, so its errors have no line.
     let (system, parameters, proposals) = propose(&project, &args).map_err(|error| {
         if error.is::<SettingError>() { usage(error.to_string()) } else { error }
     })?;
 
-    added += &text::system(&system, &parameters, &proposals);
-    Config::parse(&global.config, format!("{before}{added}"))?;
-    let file = std::fs::File::options().append(true).create_new(!existed).open(&global.config);
-    file.and_then(|mut file| file.write_all(added.as_bytes()))
-        .with_context(|| format!("cannot write {}", global.config.display()))?;
+    adding::save(&project.config, &text::system(&system, &parameters, &proposals))?;
 
     let mapped = |proposal: &Proposal| match &proposal.mapping {
         Ok(_) => json!({"structure": proposal.structure, "table": proposal.table}),
@@ -122,12 +111,9 @@ pub fn run(global: &Global, args: Args) -> Result<Exit> {
 fn propose(project: &Project, args: &Args) -> Result<(System, Vec<Parameter>, Vec<Proposal>)> {
     let prompt = Prompt::new(args.yes);
     let store = project.store(Access::ReadOnly)?;
-    let mut system = name_system(project, args)?;
-    let bare = project.ready(&system)?;
-    let (parameters, _) = survey::requirements(&bare.job(&*store))?;
-    let pin = matches!(project.source(&system)?, esa_sandbox::Source::File { .. })
-        .then(|| bare.prepared.sha256());
-    system.sha256 = pin;
+    let system = name_system(project, args)?;
+    let mut newcomer = Newcomer { project, store: &*store, system, locale: "en" };
+    let parameters = newcomer.introduce()?.parameters;
 
     let direction = match args.direction {
         Some(way) => way,
@@ -143,14 +129,11 @@ fn propose(project: &Project, args: &Args) -> Result<(System, Vec<Parameter>, Ve
         Way::Pull => Direction::Pull,
         Way::Push => Direction::Push,
     };
-    system.allow = grants(project, args, &prompt, direction)?;
-    set_parameters(&mut system, &parameters, args, &prompt)?;
-    network::grant(&mut system, &args.network, &prompt, direction)?;
+    newcomer.system.allow = grants(project, args, &prompt, direction)?;
+    set_parameters(&mut newcomer.system, &parameters, args, &prompt)?;
+    network::grant(&mut newcomer.system, &args.network, &prompt, direction)?;
 
-    let all =
-        survey::with_system(&project.ready(&system)?.job(&*store), Access::ReadOnly, |survey| {
-            survey.structures()
-        })?;
+    let all = newcomer.structures()?;
     let named = |name: &String| {
         find(&all, |structure| &structure.name, name).ok_or_else(|| {
             usage(format!(
@@ -168,17 +151,19 @@ fn propose(project: &Project, args: &Args) -> Result<(System, Vec<Parameter>, Ve
         return Err(usage("`--table` needs one `--structure`"));
     }
     for &structure in &chosen {
-        let mut table = args.table.clone().unwrap_or_else(|| table_name(&structure.name));
+        let mut table = args.table.clone().unwrap_or_else(|| adding::table_name(&structure.name));
         while proposals.iter().any(|other| other.table == table) {
             table.push('_');
         }
-        let mut attempt = mapping(project, &system, &*store, structure, &chosen, &table, direction);
-        if let Some(columns) =
-            attempt.as_ref().err().and_then(|error| file_key::candidates(&system, error))
-            && file_key::choose(project, &mut system, &*store, structure, columns, &prompt)?
-        {
-            attempt = mapping(project, &system, &*store, structure, &chosen, &table, direction);
-        }
+        let ask = |question: &str, default: &str| prompt.ask(question, default);
+        let study = newcomer.study((structure, &table), &chosen, direction, &ask);
+        let attempt = study.and_then(|Study { draft, .. }| {
+            ensure!(
+                draft.fields.as_ref().is_none_or(|fields| !fields.is_empty()),
+                "the table `{table}` has none of its fields as a column"
+            );
+            Ok(draft)
+        });
         let mapping = attempt.map_err(|error| format!("{error:#}"));
         proposals.push(Proposal { structure: structure.name.clone(), table, mapping });
     }
@@ -190,16 +175,11 @@ fn propose(project: &Project, args: &Args) -> Result<(System, Vec<Parameter>, Ve
         let advice = if reasons.is_empty() { "; `--dir` says where to look" } else { ":" };
         return Err(usage(format!("the adapter offers nothing to sync{advice}{reasons}")));
     }
-    Ok((system, parameters, proposals))
+    Ok((newcomer.system, parameters, proposals))
 }
 
 fn name_system(project: &Project, args: &Args) -> Result<System> {
-    let stem =
-        std::path::Path::new(&args.adapter).file_stem().unwrap_or_default().to_string_lossy();
-    let name = args
-        .name
-        .clone()
-        .unwrap_or_else(|| stem.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+    let name = args.name.clone().unwrap_or_else(|| usual::name(&args.adapter));
     if project.config.systems.contains_key(&name) {
         return Err(usage(format!(
             "the configuration already has a system `{name}`; `--name` gives this one another"
@@ -209,34 +189,18 @@ fn name_system(project: &Project, args: &Args) -> Result<System> {
 }
 
 fn grants(project: &Project, args: &Args, prompt: &Prompt, direction: Direction) -> Result<Grants> {
-    // A stranger's adapter gets no folder unless it is given one.
-    let (usual_folder, usual_files): (_, &[&str]) = match args.adapter.as_str() {
-        "csv" => (".", &["*.csv", "*.tsv"]),
-        "jsonl" => (".", &["*.jsonl", "*.ndjson"]),
-        // The old formats are seen so that they can be named, and the last is LibreOffice's lock.
-        "xlsx" => (".", &["*.xlsx", "*.xlsm", "*.xls", "*.xlsb", ".~lock.*"]),
-        "sample" => ("data", &[]),
-        _ => ("", &[]),
-    };
+    let (usual_folder, usual_files) = usual::folder(&args.adapter);
     let path = match &args.dir {
         Some(dir) => dir.clone(),
         None => prompt.ask("Folder that the adapter may use", usual_folder)?.into(),
     };
-    if args.adapter == "sample" {
+    if usual::fills_its_folder(&args.adapter) {
         std::fs::create_dir_all(project.config.folder().join(&path))?;
     }
-    let files = if args.files.is_empty() {
-        usual_files.iter().map(|one| (*one).to_owned()).collect()
-    } else {
-        args.files.clone()
-    };
+    let files = if args.files.is_empty() { usual_files } else { Some(args.files.clone()) };
     let mut grants = Grants::default();
     if !path.as_os_str().is_empty() {
-        grants.dir.replace(DirGrant {
-            path,
-            write: direction.pushes(),
-            files: (!files.is_empty()).then_some(files),
-        });
+        grants.dir.replace(DirGrant { path, write: direction.pushes(), files });
     }
     Ok(grants)
 }
@@ -264,10 +228,7 @@ fn set_parameters(
         let parameter = declared.iter().find(|parameter| parameter.name == name);
         let value = match parameter {
             Some(Parameter { secret: true, .. }) => json!({"env": text}),
-            Some(Parameter { kind: ParameterKind::Text | ParameterKind::Choice(_), .. }) => {
-                text.into()
-            }
-            _ => text.parse().unwrap_or_else(|_| text.into()),
+            _ => adding::parameter_value(parameter.map(|parameter| &parameter.kind), text),
         };
         match system
             .params
@@ -305,42 +266,4 @@ fn set_parameters(
         }
     }
     Ok(())
-}
-
-/// A name that needs no quotes in SQL.
-fn table_name(structure: &str) -> String {
-    let name = fold(structure).replace(|c: char| !c.is_alphanumeric(), "_");
-    let reserved = name.starts_with("esa_")
-        || name.starts_with("sqlite_")
-        || !name.starts_with(char::is_alphabetic);
-    if reserved { format!("t_{name}") } else { name }
-}
-
-fn mapping(
-    project: &Project,
-    system: &System,
-    store: &dyn Store,
-    structure: &Structure,
-    chosen: &[&Structure],
-    table: &str,
-    direction: Direction,
-) -> Result<text::Draft> {
-    let mut mapping = text::Draft { direction, types: Vec::new(), existing: None };
-    survey::with_system(&project.ready(system)?.job(store), Access::ReadOnly, |survey| {
-        let offer = survey.offer(structure)?;
-        match store.table(table)? {
-            None => mapping.types = survey.profile(&offer)?.types,
-            Some(existing) if existing.is_own() => {}
-            Some(existing) => {
-                let is_mapped = |target: &str| chosen.iter().any(|one| one.name == target);
-                let proposal = esa_sync::propose::propose(&existing, &offer, is_mapped);
-                anyhow::ensure!(
-                    !mapping.existing.insert(proposal).pairs.is_empty(),
-                    "the table `{table}` has none of its fields as a column"
-                );
-            }
-        }
-        Ok(())
-    })?;
-    Ok(mapping)
 }

@@ -1,11 +1,11 @@
 //! The grant of a server, from flags or from the parameter that names it.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use esa_model::grants::{HttpGrant, Login, MaybeSecret, SecretRef, TcpGrant, Tls};
 use esa_model::mapping::{Direction, System};
+use esa_ops::adding::usual;
 
 use super::prompt::Prompt;
 use crate::project::usage;
@@ -49,18 +49,7 @@ pub fn grant(
     prompt: &Prompt,
     direction: Direction,
 ) -> Result<()> {
-    let parameter = |name| system.params.get(name)?.as_str().map(str::to_owned);
-    let (url, address) = match system.adapter.as_str() {
-        "carddav" => (parameter("url"), None),
-        "github" => {
-            let base = parameter("base_url").unwrap_or("https://api.github.com".into());
-            let url = |name| format!("{}/repos/{name}", base.trim_end_matches('/'));
-            (parameter("repository").map(url), None)
-        }
-        "rest" => (parameter("base_url"), None),
-        "ldap" | "postgres" => (None, parameter("address")),
-        _ => (None, None),
-    };
+    let (url, address) = (usual::url(system), usual::address(system));
     let (private, roots) = (args.private, args.roots.clone());
     if let Some(url) = args.http.clone().or(url) {
         let mut bearer = args.bearer.clone();
@@ -79,10 +68,11 @@ pub fn grant(
         system.allow.http.push(grant);
     }
     if let Some(address) = args.tcp.clone().or(address) {
-        let tls = match args.tls.unwrap_or_else(|| usual_protection(&address)) {
-            Protection::On => Tls::On,
-            Protection::Upgrade => Tls::Upgrade,
-            Protection::Off => Tls::Off,
+        let tls = match args.tls {
+            Some(Protection::On) => Tls::On,
+            Some(Protection::Upgrade) => Tls::Upgrade,
+            Some(Protection::Off) => Tls::Off,
+            None => usual::tls(&address),
         };
         system.allow.tcp.push(TcpGrant { address, tls, private, roots });
     }
@@ -100,14 +90,4 @@ fn login(text: &str) -> Result<Option<Login>> {
     })?;
     let password = Some(SecretRef::Env(variable.to_owned()));
     Ok(Some(Login { user: MaybeSecret::Plain(user.to_owned()), password }))
-}
-
-fn usual_protection(address: &str) -> Protection {
-    let is_loopback = address.parse::<SocketAddr>().is_ok_and(|it| it.ip().is_loopback());
-    match address.rsplit_once(':') {
-        Some((_, "636")) => Protection::On,
-        Some(("localhost", _)) => Protection::Off,
-        _ if is_loopback => Protection::Off,
-        _ => Protection::Upgrade,
-    }
 }

@@ -7,7 +7,7 @@ use esa_model::metadata::{Parameter, ParameterKind};
 use esa_model::value::Kind;
 use serde_json::{Value as Json, json};
 
-use crate::output::{inline, word};
+use crate::words::{inline, word};
 
 /// What to do with one structure.
 pub struct Proposal {
@@ -19,9 +19,32 @@ pub struct Proposal {
 
 pub struct Draft {
     pub direction: Direction,
-    /// For a new table, by field.
+    pub deletes: String,
+    pub conflict: String,
+    pub identify: Option<Vec<String>>,
+    /// For a new table, by column.
     pub types: Vec<(String, Kind)>,
-    pub existing: Option<esa_sync::propose::Proposal>,
+    /// Without them, every field takes the column of its name.
+    pub fields: Option<Vec<Pairing>>,
+    /// Fields that no column was found for.
+    pub unmapped: Vec<String>,
+    /// Columns that a new row needs, and that nothing fills.
+    pub unfilled: Vec<String>,
+}
+
+pub struct Pairing {
+    pub column: String,
+    pub field: String,
+    /// The field is a relation, and the column holds the system's own IDs.
+    pub ids: bool,
+}
+
+impl Draft {
+    pub fn new(direction: Direction) -> Draft {
+        let (identify, types, fields, unmapped, unfilled) = Default::default();
+        let (deletes, conflict) = ("ignore".into(), "hold".into());
+        Draft { direction, deletes, conflict, identify, types, fields, unmapped, unfilled }
+    }
 }
 
 fn inline_table(entries: impl Iterator<Item = (impl AsRef<str>, String)>) -> String {
@@ -61,6 +84,10 @@ pub fn system(system: &System, parameters: &[Parameter], proposals: &[Proposal])
     );
     lines.extend(system.allow.http.iter().map(|grant| format!("allow.http = [{grant}]")));
     lines.extend(system.allow.tcp.iter().map(|grant| format!("allow.tcp = [{grant}]")));
+    lines.extend(system.every.map(|period| match period.0.as_secs() {
+        seconds @ 60..3600 if seconds % 60 == 0 => format!("every = \"{}m\"", seconds / 60),
+        _ => format!("every = \"{period}\""),
+    }));
     for Parameter { name, hint, kind, default, .. } in parameters {
         let unset = match (default.as_slice(), kind) {
             ([only], _) => value(&json!(only)),
@@ -77,37 +104,44 @@ pub fn system(system: &System, parameters: &[Parameter], proposals: &[Proposal])
         });
     }
     for Proposal { structure, table, mapping } in proposals {
-        let Draft { direction, types, existing } = match mapping {
-            Ok(mapping) => mapping,
-            Err(why) => {
-                lines.push(format!("\n# {}", inline(&format!("{structure} is left out: {why}"))));
-                continue;
-            }
-        };
+        let Draft { direction, deletes, conflict, identify, types, fields, unmapped, unfilled } =
+            match mapping {
+                Ok(mapping) => mapping,
+                Err(why) => {
+                    lines.push(format!(
+                        "\n# {}",
+                        inline(&format!("{structure} is left out: {why}"))
+                    ));
+                    continue;
+                }
+            };
         lines.push(format!("\n[systems.{name}.tables.{}]", toml_key(table)));
         lines.push(format!("structure = {}", quoted(structure)));
         lines
             .push(format!("direction = \"{}\"  # \"both\", \"pull\" or \"push\"", word(direction)));
-        lines.push(
-            "deletes = \"ignore\"  # or \"propagate\"; or \"flag\", with deleted_flag = \"COLUMN\""
-                .to_owned(),
-        );
-        lines.push("conflict = \"hold\"  # or \"local\", \"remote\", \"newest\"".to_owned());
-        if let Some(existing) = existing {
-            let pairs = existing.pairs.iter().map(|(column, field)| (column, quoted(field)));
+        let (deletes, conflict) = (quoted(deletes), quoted(conflict));
+        lines.push(format!(
+            "deletes = {deletes}  # \"ignore\", \"propagate\", or \"flag\" with deleted_flag = \"COLUMN\""
+        ));
+        lines.push(format!(
+            "conflict = {conflict}  # \"hold\", \"local\", \"remote\" or \"newest\""
+        ));
+        lines.extend(identify.iter().map(|all| format!("identify = {}", value(&json!(all)))));
+        if let Some(fields) = fields {
+            let pairs = fields.iter().map(|Pairing { column, field, ids }| match ids {
+                true => (column, value(&json!({"field": field, "ids": true}))),
+                false => (column, quoted(field)),
+            });
             lines.push(format!("fields = {}  # column = field", inline_table(pairs)));
-            if !existing.unmapped.is_empty() {
-                lines.push(inline(&format!(
-                    "# No column is named like: {}",
-                    existing.unmapped.join(", ")
-                )));
-            }
-            for column in existing.unfilled.iter().filter(|_| direction.pulls()) {
-                let key = toml_key(column);
-                lines.push(inline(&format!(
-                    "# on_create.columns.{key} = …  # a new row needs it: map it, or set this"
-                )));
-            }
+        }
+        if !unmapped.is_empty() {
+            lines.push(inline(&format!("# No column is named like: {}", unmapped.join(", "))));
+        }
+        for column in unfilled.iter().filter(|_| direction.pulls()) {
+            let key = toml_key(column);
+            lines.push(inline(&format!(
+                "# on_create.columns.{key} = …  # a new row needs it: map it, or set this"
+            )));
         }
         if !types.is_empty() {
             let types =

@@ -5,12 +5,9 @@ use esa_model::adapter::Access;
 use esa_model::mapping::System;
 use esa_model::metadata::Structure;
 use esa_model::names::fold;
-use esa_model::store::Store;
-use esa_sync::survey;
 use serde_json::json;
 
-use super::prompt::Prompt;
-use crate::project::Project;
+use super::{Ask, Newcomer};
 
 const FILE_ADAPTERS: [&str; 3] = ["csv", "jsonl", "xlsx"];
 
@@ -32,35 +29,38 @@ pub fn candidates(system: &System, error: &anyhow::Error) -> Option<Vec<String>>
     Some(columns)
 }
 
+pub fn set_key(system: &mut System, structure: &str, column: &str) {
+    let mut place = system.params.entry("files").or_insert(json!({}));
+    for key in [structure, "key"] {
+        if !place.is_object() {
+            *place = json!({});
+        }
+        place = &mut place[key];
+    }
+    *place = column.into();
+}
+
 /// Sets the structure's key to a column that every row fills differently, and says whether it did.
 pub fn choose(
-    project: &Project,
-    system: &mut System,
-    store: &dyn Store,
+    newcomer: &mut Newcomer,
     structure: &Structure,
-    columns: Vec<String>,
-    prompt: &Prompt,
+    columns: &[String],
+    ask: Ask,
 ) -> Result<bool> {
-    let keyed = |column: &str| {
-        let mut system = system.clone();
-        system.params.entry("files").or_insert(json!({}))[&structure.name]["key"] = column.into();
-        system
-    };
     let is_key = |column: &&String| {
+        let mut keyed = Newcomer { system: newcomer.system.clone(), ..*newcomer };
+        set_key(&mut keyed.system, &structure.name, column);
         // Told of a dry run, the adapter would fill an empty key in.
-        let profile = project.ready(&keyed(column)).and_then(|ready| {
-            survey::with_system(&ready.job(store), Access::AsGranted, |survey| {
-                let offer = survey.offer(structure)?;
-                survey.profile(&offer)
-            })
+        let profile = keyed.survey(Access::AsGranted, |survey| {
+            let offer = survey.offer(structure)?;
+            survey.profile(&offer)
         });
         profile.is_ok_and(|profile| profile.unreadable == 0 && profile.distinct == profile.records)
     };
     let found = columns.iter().take(MOST_TRIES).find(is_key).cloned().unwrap_or_default();
-    let key =
-        prompt.ask(&format!("Column that tells the rows of {} apart", structure.name), &found)?;
+    let key = ask(&format!("Column that tells the rows of {} apart", structure.name), &found)?;
     if !key.is_empty() {
-        *system = keyed(&key);
+        set_key(&mut newcomer.system, &structure.name, &key);
     }
     Ok(!key.is_empty())
 }
