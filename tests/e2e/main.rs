@@ -4,6 +4,7 @@ mod adapters;
 mod authoring;
 mod commands;
 mod conform;
+mod console;
 #[cfg(unix)]
 mod crashes;
 mod crm_example;

@@ -81,9 +81,12 @@ impl Stage {
         Ok(self.sql(&format!("SELECT CAST(({expression}) AS text)"))?.concat().parse()?)
     }
 
+    pub fn token(&self) -> Result<String> {
+        Ok(fs::read_to_string(self.folder.path().join("esa.token"))?.trim().to_owned())
+    }
+
     pub fn system(&self, name: &str) -> Result<Json> {
-        let token = fs::read_to_string(self.folder.path().join("esa.token"))?;
-        let header = format!("Authorization: Bearer {}", token.trim());
+        let header = format!("Authorization: Bearer {}", self.token()?);
         Ok(self.daemon.send(&format!("GET /api/v1/systems/{name}"), &[header], "")?.json())
     }
 

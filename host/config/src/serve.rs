@@ -20,6 +20,10 @@ const SHORTEST_LEASE: Duration = Duration::from_secs(1);
 pub struct Serve {
     /// An address and a port.
     pub listen: SocketAddr,
+    /// The console's address behind a proxy, such as `https://esa.example.com`.
+    pub url: Option<String>,
+    /// Whether the console may add systems. By default it may if only this machine can reach it.
+    pub add_systems: Option<bool>,
     /// Systems that run at once.
     pub workers: Count,
     /// For each token.
@@ -36,6 +40,8 @@ impl Default for Serve {
     fn default() -> Self {
         Serve {
             listen: (Ipv4Addr::LOCALHOST, 7420).into(),
+            url: None,
+            add_systems: None,
             workers: Count(8),
             requests_per_second: Count(200),
             shutdown_timeout: Period(Duration::from_secs(30)),
@@ -72,6 +78,15 @@ impl Config {
 pub(crate) fn validate(config: &Config) -> Result<(), SettingError> {
     if config.serve.lease.0 < SHORTEST_LEASE {
         return Err(SettingError::new(&["serve", "lease"], "a lease lasts a second at least"));
+    }
+    let is_origin = |url: &str| {
+        let host = url.strip_prefix("https://").or(url.strip_prefix("http://"));
+        let host = host.unwrap_or_default().trim_end_matches('/');
+        !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:[]".contains(c))
+    };
+    if !config.serve.url.as_deref().is_none_or(is_origin) {
+        let message = "write an address without a path, such as \"https://esa.example.com\"";
+        return Err(SettingError::new(&["serve", "url"], message));
     }
     for system in config.systems.values().chain(&config.process_systems()) {
         let name = &system.name;

@@ -1,10 +1,11 @@
-//! `esa serve`: the scheduler and the HTTP API. `docs/daemon.md` says what they promise.
+//! `esa serve`: the scheduler, the HTTP API and the console. `docs/daemon.md` says what they promise.
 //!
 //! Three threads keep the schedule, whatever the number of systems: the watcher notices commits, the
 //! dispatcher starts a thread for each run that is due, and the keeper does chores. Daemons on one
 //! database know of each other only through it.
 
 mod api;
+mod console;
 mod daemon;
 mod http;
 mod metrics;
@@ -25,6 +26,7 @@ use esa_ops::project::Project;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
+pub use crate::console::sessions::link as sign_in_link;
 pub use crate::daemon::Daemon;
 
 /// What the answers that are under way get, once the runs have ended.
@@ -39,7 +41,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub fn serve(
     project: Project,
     listen: SocketAddr,
-    announce: impl FnOnce(SocketAddr),
+    announce: impl FnOnce(&Daemon, SocketAddr),
 ) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let listener = (runtime.block_on(TcpListener::bind(listen)))
@@ -50,7 +52,7 @@ pub fn serve(
     }
     let daemon = Arc::new(Daemon::new(project)?);
     tokens::make_first(&daemon)?;
-    let result = runtime.block_on(until_stopped(daemon, listener, || announce(address)));
+    let result = runtime.block_on(until_stopped(daemon, listener, |it| announce(it, address)));
     // A request may still be waiting for a lease.
     runtime.shutdown_background();
     result
@@ -59,7 +61,7 @@ pub fn serve(
 async fn until_stopped(
     daemon: Arc<Daemon>,
     listener: TcpListener,
-    announce: impl FnOnce(),
+    announce: impl FnOnce(&Daemon),
 ) -> Result<()> {
     let mut hangup = signal(SignalKind::hangup())?;
     let (mut terminate, mut interrupt) =
@@ -69,8 +71,9 @@ async fn until_stopped(
     };
     scheduler::start(&daemon)?;
     requests::start(&daemon)?;
-    let server = http::Server::start(listener, api::router(&daemon)?);
-    announce();
+    let router = api::router(&daemon, listener.local_addr()?)?;
+    let server = http::Server::start(listener, router);
+    announce(&daemon);
     loop {
         let daemon = daemon.clone();
         tokio::select! {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use esa_model::names::suggest;
@@ -76,11 +76,15 @@ pub fn list(roster: &Roster) -> Result<Vec<Token>> {
     roster.tokens()?.into_iter().map(token).collect()
 }
 
-/// The new token, which cannot be had again; none if the name is taken.
-fn mint(roster: &Roster, name: &str, scope: Scope) -> Result<Option<String>> {
+pub(crate) fn random() -> Result<String> {
     let mut bits = [0; 32];
     SystemRandom::new().fill(&mut bits).map_err(|_| anyhow!("the system gives no random bytes"))?;
-    let secret = format!("esa_{}", BASE64_URL_SAFE_NO_PAD.encode(bits));
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(bits))
+}
+
+/// The new token, which cannot be had again; none if the name is taken.
+fn mint(roster: &Roster, name: &str, scope: Scope) -> Result<Option<String>> {
+    let secret = format!("esa_{}", random()?);
     let added = roster.add_token(&StoredToken {
         name: name.to_owned(),
         hash: hash(&secret),
@@ -100,14 +104,15 @@ pub fn add(roster: &Roster, name: &str, scope: Scope) -> Result<String> {
     mint(roster, name, scope)?.ok_or_else(taken)
 }
 
-pub fn revoke(roster: &Roster, name: &str) -> Result<()> {
-    let all = roster.tokens()?;
+pub fn named(roster: &Roster, name: &str) -> Result<Token> {
+    let all = list(roster)?;
     let known = || suggest(name, all.iter().map(|token| token.name.as_str()));
-    ensure!(
-        roster.revoke_token(name)?,
-        Missing(format!("there is no token `{name}`; {}", known()))
-    );
-    Ok(())
+    let missing = || Missing(format!("there is no token `{name}`; {}", known()));
+    Ok(all.iter().find(|token| token.name == name).ok_or_else(missing)?.clone())
+}
+
+pub fn revoke(roster: &Roster, name: &str) -> Result<()> {
+    roster.revoke_token(&named(roster, name)?.name).map(drop)
 }
 
 /// If there is no token, makes one. It goes to a file that only this user can read, since what a

@@ -1,6 +1,8 @@
 //! The binary on PostgreSQL, behind PgBouncer: the scenarios that hold for any database, and its own.
 #![expect(clippy::duplicate_mod, reason = "the harness picks the database by a test's module")]
 
+#[path = "../console/pages.rs"]
+mod console_pages;
 #[path = "../crm_example.rs"]
 mod crm_example;
 #[path = "../daemon/fuzzing.rs"]

@@ -83,11 +83,13 @@ impl Daemon {
     pub fn send(&self, request: &str, headers: &[String], body: &str) -> Result<Response> {
         let mut socket = TcpStream::connect(&self.address)?;
         socket.set_read_timeout(Some(PATIENCE))?;
-        let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
+        let host = format!("Host: {}", self.address);
+        let host = (!headers.iter().any(|header| header.starts_with("Host:"))).then_some(&host);
+        let headers: String =
+            host.into_iter().chain(headers).map(|it| format!("{it}\r\n")).collect();
         let message = format!(
-            "{request} HTTP/1.1\r\nHost: {}\r\nConnection: close\r\nContent-Type: application/json\r\n\
+            "{request} HTTP/1.1\r\nConnection: close\r\nContent-Type: application/json\r\n\
              Content-Length: {}\r\n{headers}\r\n{body}",
-            self.address,
             body.len()
         );
         // A refusal can come, and close the connection, before the whole body has gone.

@@ -1,6 +1,8 @@
 //! Real database servers for tests and benchmarks, in temporary folders and on loopback.
 
+pub mod browser;
 mod client;
+mod console;
 mod daemon;
 pub mod gitea;
 pub mod json_server;
@@ -17,6 +19,7 @@ use std::io::Write;
 use std::sync::OnceLock;
 
 pub use client::Client;
+pub use console::Session;
 pub use daemon::{Daemon, Response, until};
 pub use openpyxl::Openpyxl;
 pub use people::People;

@@ -1,6 +1,7 @@
 //! Times esa, beside its peers and alone, and verifies every result.
 
 mod adapters;
+mod console;
 mod contender;
 mod cost;
 mod daemon;
@@ -52,6 +53,7 @@ pub fn run(mut options: &[&str]) -> Result<()> {
         _ if only.is_none_or(|part| table::PARTS.contains(&part)) => {
             table::run(&esa()?, only, records, runs, peers)
         }
+        Some("console") => console::run(&esa()?, records),
         Some("daemon") => daemon::run(&esa()?, runs),
         Some("own-tables") => {
             own_tables::report(&esa()?, &people("whole.csv", records)?, runs, folder.path())

@@ -49,7 +49,7 @@ pub fn measure(
             // Nobody pays for the upkeep that an earlier run has made due.
             database.connect()?.run("VACUUM ANALYZE")?;
             server.as_superuser("CHECKPOINT")?;
-crate::tools::run(&mut std::process::Command::new("sync"))?;
+            crate::tools::run(&mut std::process::Command::new("sync"))?;
             costs.push(contender.time(work.mode, &folder, Some(&database.url), peers)?);
             let verified = people.verify_on(&database.connect()?);
             verified.with_context(|| format!("{}: {}", contender.name(), work.name))?;

@@ -1,9 +1,11 @@
 //! `esa serve` and `esa token`
 
+use std::io::IsTerminal;
 use std::net::{SocketAddr, ToSocketAddrs};
 
 use anyhow::Result;
 use esa_daemon::tokens::{self, Scope, Token};
+use esa_daemon::{Daemon, sign_in_link};
 use esa_model::adapter::Access;
 use esa_ops::project::Project;
 use serde_json::json;
@@ -12,7 +14,7 @@ use crate::{Exit, Global, output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where the API listens [default: `serve.listen`, or 127.0.0.1:7420]
+    /// Where the API and the console listen [default: `serve.listen`, or 127.0.0.1:7420]
     #[arg(long, value_name = "ADDR", value_parser = address)]
     listen: Option<SocketAddr>,
 }
@@ -32,6 +34,14 @@ pub enum TokenCommand {
         #[arg(long)]
         scope: Scope,
     },
+    /// Print a link that signs a browser in to the console as a token, once
+    Link {
+        /// The token's name
+        name: String,
+        /// Where the daemon listens [default: `serve.listen`]
+        #[arg(long, value_name = "ADDR", value_parser = address)]
+        listen: Option<SocketAddr>,
+    },
     /// List the tokens
     List,
     /// End a token at once, on every daemon
@@ -41,19 +51,40 @@ pub enum TokenCommand {
 pub fn run(global: &Global, args: Args) -> Result<Exit> {
     let project = Project::load(&global.config)?;
     let listen = args.listen.unwrap_or(project.config.serve.listen);
-    esa_daemon::serve(project, listen, |address| match global.json {
-        true => output::say(&json!({"listening": address}).to_string()),
-        false => output::say(&format!("Listening on http://{address}")),
+    esa_daemon::serve(project, listen, |daemon, address| {
+        if global.json {
+            return output::say(&json!({"listening": address}).to_string());
+        }
+        output::say(&format!("Listening on http://{address}"));
+        output::say(&match first_link(daemon, address) {
+            Ok(Some(link)) => format!("The console, once and within ten minutes: {link}"),
+            Ok(None) => "For the console, `esa token link NAME` prints a link.".to_owned(),
+            Err(error) => format!("There is no link to the console: {error:#}"),
+        });
     })?;
     Ok(Exit::Ok)
 }
 
+/// For the oldest administrator's token, and only on a terminal: other output ends up in logs.
+fn first_link(daemon: &Daemon, address: SocketAddr) -> Result<Option<String>> {
+    let (roster, project) = (daemon.store()?, daemon.project());
+    let first = tokens::list(&roster)?.into_iter().find(|token| token.scope == Scope::Admin);
+    let first = first.filter(|_| std::io::stdout().is_terminal());
+    first.map(|token| sign_in_link(&roster, &token, &project.config.serve, address)).transpose()
+}
+
 pub fn token(global: &Global, command: TokenCommand) -> Result<Exit> {
-    let roster = Project::load(&global.config)?.roster(Access::AsGranted)?;
+    let project = Project::load(&global.config)?;
+    let roster = project.roster(Access::AsGranted)?;
     let (document, text) = match command {
         TokenCommand::Add { name, scope } => {
             let secret = tokens::add(&roster, &name, scope)?;
             (json!({"name": name, "scope": scope, "token": secret}), secret)
+        }
+        TokenCommand::Link { name, listen } => {
+            let (token, serve) = (tokens::named(&roster, &name)?, &project.config.serve);
+            let link = sign_in_link(&roster, &token, serve, listen.unwrap_or(serve.listen))?;
+            (json!({"name": name, "link": link}), link)
         }
         TokenCommand::Revoke { name } => {
             tokens::revoke(&roster, &name)?;

@@ -8,6 +8,7 @@ mod runs;
 mod systems;
 mod webhooks;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -18,6 +19,7 @@ use serde_json::{Value as Json, json};
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
+pub use self::requests::explained;
 use crate::Daemon;
 use crate::http::access::{self, Gate};
 use crate::http::error::{self, ApiError};
@@ -37,7 +39,7 @@ type Shared = axum::extract::State<Arc<Daemon>>;
 )]
 struct Document;
 
-pub fn router(daemon: &Arc<Daemon>) -> Result<Router> {
+pub fn router(daemon: &Arc<Daemon>, listening: SocketAddr) -> Result<Router> {
     let versioned = Routes::new()
         .merge(systems::routes())
         .merge(runs::routes())
@@ -50,6 +52,7 @@ pub fn router(daemon: &Arc<Daemon>) -> Result<Router> {
     let gate = Arc::new(Gate::new(daemon, complete(serde_json::to_value(document)?))?);
     Ok(router
         .route_layer(from_fn_with_state(gate.clone(), access::guard))
+        .merge(crate::console::router(daemon, &gate, listening))
         .layer(Extension(gate))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .layer(from_fn(error::dress))
@@ -82,7 +85,7 @@ fn page_length(limit: Option<u64>) -> Result<usize, ApiError> {
 }
 
 /// Cuts a list that was read with one entry to spare. Answers with where the next page starts.
-fn cut_page<T, C>(entries: &mut Vec<T>, length: usize, cursor: impl Fn(&T) -> C) -> Option<C> {
+pub fn cut_page<T, C>(entries: &mut Vec<T>, length: usize, cursor: impl Fn(&T) -> C) -> Option<C> {
     let has_more = entries.len() > length;
     entries.truncate(length);
     entries.last().filter(|_| has_more).map(cursor)

@@ -98,7 +98,7 @@ struct ItemFailures {
 
 type Reported = Result<(StatusCode, Json<RequestReport>), ApiError>;
 
-fn explained(error: anyhow::Error) -> ApiError {
+pub fn explained(error: anyhow::Error) -> ApiError {
     let status = match error.downcast_ref() {
         Some(Refusal::Unknown(_)) => StatusCode::NOT_FOUND,
         Some(Refusal::Unreadable(_)) => StatusCode::BAD_REQUEST,

@@ -17,6 +17,9 @@ use super::rate::Rate;
 use crate::tokens::{self, Scope, Token};
 use crate::{Daemon, lock};
 
+/// The caller that stands for all who are not known.
+pub const STRANGERS: &str = "strangers";
+
 pub struct Gate {
     daemon: Arc<Daemon>,
     pub document: Json,
@@ -60,7 +63,7 @@ impl Gate {
     pub async fn identify(&self, secret: &str) -> Result<Token, ApiError> {
         let hash = tokens::hash(secret);
         let is_known = lock(&self.known).contains(&hash);
-        self.throttle(if is_known { &hash } else { "strangers" })?;
+        self.throttle(if is_known { &hash } else { STRANGERS })?;
         let all = self.daemon.quickly(|daemon| tokens::list(&*daemon.store()?)).await;
         let all = all.map_err(ApiError::withheld)?;
         *lock(&self.known) = all.iter().map(|token| token.hash.clone()).collect();

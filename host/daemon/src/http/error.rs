@@ -22,9 +22,9 @@ pub type Answer<T> = Result<Json<T>, ApiError>;
 #[derive(Debug, Serialize, ToSchema)]
 pub struct ApiError {
     #[serde(skip)]
-    status: StatusCode,
+    pub status: StatusCode,
     /// What went wrong, for a person.
-    error: String,
+    pub error: String,
 }
 
 impl ApiError {

@@ -1,0 +1,6 @@
+//! The web console.
+
+mod access;
+mod adding;
+mod browser;
+mod pages;
