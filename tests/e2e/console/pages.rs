@@ -194,9 +194,12 @@ fn a_run_shows_its_progress_and_can_be_cancelled() -> Result<()> {
     project.edit("esa.toml", "path = \"/in\"", "path = \"/out\"");
     served.post("/reload", "");
     served.post("/systems/api/runs?wait=true", "");
+    has(session.get("/systems/api"), "Confirm the change");
+    session.post("/systems/api/confirm", &[])?;
+    until("it has failed", || Ok(session.get("/runs/3")?.text().contains("Run 3 Failed")))?;
     has(
-        session.get("/runs/2"),
-        &format!("Denied by the sandbox It tried to Times What would allow it GET {url}/out"),
+        session.get("/runs/3"),
+        &format!("Denied by the sandbox It tried to Times What would allow it send GET {url}/out"),
     );
     has(session.get(""), "api is failing");
     Ok(())
