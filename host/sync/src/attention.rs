@@ -54,11 +54,12 @@ impl Selection {
         &self,
         links: &dyn Links,
         attention: Attention,
+        length: usize,
         mut visit: impl FnMut(Vec<(NoteId, Link)>) -> Result<bool>,
     ) -> Result<()> {
         let mut after = self.ids.first().map_or(self.after, |first| first.saturating_sub(1));
         loop {
-            let mut page = links.needing(attention, after, PAGE)?;
+            let mut page = links.needing(attention, after, length)?;
             let Some((last, _)) = page.last() else { return Ok(()) };
             after = *last;
             page.retain(|(id, _)| self.ids.is_empty() || self.ids.contains(id));
@@ -86,7 +87,8 @@ pub fn list(
             Attention::Hold => backlog.held_deletes,
         };
         let most = all.len().saturating_add(limit);
-        selection.pages(&*links, attention, |page| {
+        let length = if selection.ids.len() > 1 { PAGE } else { limit.clamp(1, PAGE) };
+        selection.pages(&*links, attention, length, |page| {
             let waiting =
                 |(id, link)| Waiting { id, system: system.clone(), table: table.clone(), link };
             all.extend(page.into_iter().take(most - all.len()).map(waiting));
@@ -217,7 +219,7 @@ pub fn decide(
         // A run would write its own copy of the notes over ours.
         let lease = store.lease(&system, &|| observer.waiting(&system))?;
         let Some(links) = store.links(Some(&lease), &system, &table)? else { continue };
-        selection.pages(&*links, attention, |page| {
+        selection.pages(&*links, attention, PAGE, |page| {
             let mut changed: Vec<Link> = page.into_iter().map(|(_, link)| link).collect();
             changed.retain_mut(|link| decision.note(link));
             decided += changed.len() as u64;
