@@ -60,6 +60,7 @@ pub enum Exit {
 
 fn main() -> ExitCode {
     esa_sandbox::compile_if_asked();
+    esa_sandbox::announce_compilations(progress::compiling);
     let Cli { global, command } = Cli::parse();
     start_logging(&global, matches!(command, commands::Command::Serve(_)));
     ExitCode::from(match command.run(&global).unwrap_or_else(|error| explain(error, &global)) {
@@ -78,6 +79,7 @@ fn start_logging(global: &Global, is_daemon: bool) {
         let own = level.max(LevelFilter::INFO);
         Targets::new()
             .with_target("esa", level)
+            .with_target("esa::compile", own)
             .with_target("esa_daemon", own)
             .with_target("esa::output", own)
     };

@@ -1,5 +1,6 @@
 //! A progress bar on standard error. It is drawn only on a terminal.
 
+use std::any::Any;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -27,6 +28,19 @@ fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template)
         .expect("the templates are constants")
         .progress_chars("=> ")
+}
+
+/// Spins until the answer is dropped. Without a terminal it logs one line.
+pub fn compiling(sentence: &str) -> Box<dyn Any> {
+    let Progress(bar) = Progress::new();
+    if bar.is_hidden() {
+        tracing::info!(target: "esa::compile", "{sentence}");
+    } else {
+        bar.set_style(style("{spinner} {msg} {elapsed}"));
+        bar.set_message(sentence.to_owned());
+        bar.enable_steady_tick(Duration::from_millis(100));
+    }
+    Box::new(bar)
 }
 
 impl Progress {

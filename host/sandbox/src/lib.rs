@@ -32,7 +32,7 @@ mod wit;
 use std::sync::Arc;
 
 pub use self::http::Poster;
-pub use compile::{Source, compile_if_asked};
+pub use compile::{Announcer, Source, announce_compilations, compile_if_asked};
 pub use confinement::{Confinement, Role};
 pub use describe::{describe_grants, describe_imports};
 pub use hooks::{HookInstance, PreparedHooks};

@@ -6,7 +6,7 @@ use esa_model::adapter::{Access, Adapter, Launcher};
 use esa_model::helper::HelperApi;
 use wasmtime::component::InstancePre;
 
-use crate::compile::Wasm;
+use crate::compile::{Digest, Wasm};
 use crate::folder::{Folder, Rules};
 use crate::http::{Hooks, Routes};
 use crate::instance::Instance;
@@ -24,7 +24,7 @@ pub struct Prepared {
 pub(crate) struct Confined {
     pub sandbox: Sandbox,
     pub confinement: Arc<Confinement>,
-    wasm: Wasm,
+    sha256: Digest,
     folder: Option<Arc<Rules>>,
     routes: Arc<Routes>,
     endpoints: Vec<Arc<Endpoint>>,
@@ -55,8 +55,8 @@ impl Confined {
         let linked = linked.map_err(|error| {
             confinement.wrong(&["adapter"], mismatch::explain(&component, confinement.role, &error))
         })?;
-        let confinement = Arc::new(confinement);
-        Ok((Confined { sandbox, confinement, wasm, folder, routes, endpoints }, linked))
+        let (confinement, sha256) = (Arc::new(confinement), wasm.into_digest());
+        Ok((Confined { sandbox, confinement, sha256, folder, routes, endpoints }, linked))
     }
 
     /// The host's side of a new instance.
@@ -88,7 +88,7 @@ impl Prepared {
 
     /// The component's digest, as `sha256` pins it.
     pub fn sha256(&self) -> String {
-        self.confined.wasm.sha256()
+        self.confined.sha256.clone()
     }
 }
 

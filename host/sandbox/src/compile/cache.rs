@@ -1,14 +1,16 @@
 //! Keeps compiled components in a private folder. Without a usable one, each start compiles.
 
 use std::fs::{self, DirBuilder, File, Metadata};
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 const MOST_ENTRIES: usize = 64;
+/// Small enough to stay in the processor's cache between reading and hashing.
+const READ_SIZE: usize = 128 << 10;
 
 #[derive(Default)]
 pub(crate) struct Cache {
@@ -28,8 +30,14 @@ fn require_private(metadata: &Metadata) -> io::Result<()> {
 }
 
 /// Ends each entry, against damage and against one entry being renamed to another.
-fn checksum(key: &str, code: &[u8]) -> [u8; 16] {
-    xxh3_128_with_seed(code, xxh3_64(key.as_bytes())).to_le_bytes()
+fn checksum(key: &str, mut code: impl BufRead) -> io::Result<[u8; 16]> {
+    let mut hasher = Xxh3::with_seed(xxh3_64(key.as_bytes()));
+    while let chunk @ [_, ..] = code.fill_buf()? {
+        hasher.update(chunk);
+        let length = chunk.len();
+        code.consume(length);
+    }
+    Ok(hasher.digest128().to_le_bytes())
 }
 
 impl Cache {
@@ -44,15 +52,18 @@ impl Cache {
         self.folder.clone().into_iter().chain(usual_folder())
     }
 
-    pub fn get(&self, key: &str) -> Option<Vec<u8>> {
+    /// An entry that has been checked. It is the code and then the checksum, and is only ever
+    /// replaced as a whole, so it can be mapped.
+    pub fn get(&self, key: &str) -> Option<File> {
         let folder = self.folder.as_ref()?;
         require_private(&fs::metadata(folder).ok()?).ok()?;
         let mut file = File::open(folder.join(key)).ok()?;
-        require_private(&file.metadata().ok()?).ok()?;
-        let mut code = Vec::new();
-        file.read_to_end(&mut code).ok()?;
-        let sum = code.split_off(code.len().checked_sub(16)?);
-        (sum == checksum(key, &code)).then_some(code)
+        let (metadata, mut stored) = (file.metadata().ok()?, [0; 16]);
+        require_private(&metadata).ok()?;
+        let code = (&file).take(metadata.len().checked_sub(stored.len() as u64)?);
+        let sum = checksum(key, BufReader::with_capacity(READ_SIZE, code)).ok()?;
+        file.read_exact(&mut stored).and_then(|()| file.rewind()).ok()?;
+        (sum == stored).then_some(file)
     }
 
     pub fn put(&self, key: &str, code: &[u8]) {
@@ -68,7 +79,7 @@ fn write(folder: &Path, key: &str, code: &[u8]) -> io::Result<()> {
     require_private(&fs::metadata(folder)?)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(code)?;
-    file.write_all(&checksum(key, code))?;
+    file.write_all(&checksum(key, code)?)?;
     file.persist(folder.join(key))?;
     Ok(())
 }
@@ -95,21 +106,23 @@ mod tests {
             fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
         };
         cache.put("one", b"code");
-        assert_eq!(cache.get("one").unwrap(), b"code");
+        let mut code = [0; 4];
+        cache.get("one").unwrap().read_exact(&mut code).unwrap();
+        assert_eq!(&code, b"code");
 
         fs::copy(folder.join("one"), folder.join("two")).unwrap();
-        assert_eq!(cache.get("two"), None, "an entry under another name");
+        assert!(cache.get("two").is_none(), "an entry under another name");
 
         set_mode(&folder, 0o777);
-        assert_eq!(cache.get("one"), None, "a folder that others can write");
+        assert!(cache.get("one").is_none(), "a folder that others can write");
         set_mode(&folder, 0o700);
         set_mode(&folder.join("one"), 0o666);
-        assert_eq!(cache.get("one"), None, "a file that others can write");
+        assert!(cache.get("one").is_none(), "a file that others can write");
 
         cache.put("one", b"code");
         let mut damaged = fs::read(folder.join("one")).unwrap();
         damaged[0] ^= 1;
         fs::write(folder.join("one"), damaged).unwrap();
-        assert_eq!(cache.get("one"), None, "a damaged entry");
+        assert!(cache.get("one").is_none(), "a damaged entry");
     }
 }

@@ -2,10 +2,11 @@
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use esa_model::limits::Limit;
 use esa_model::setting::SettingError;
-use sha2::{Digest, Sha256};
+use sha2::{Digest as _, Sha256};
 
 use crate::Confinement;
 
@@ -26,6 +27,9 @@ pub(crate) enum Wasm {
     Builtin(&'static [u8]),
     Foreign { bytes: Vec<u8>, sha256: String },
 }
+
+/// A component's SHA-256. A built-in one's is seldom asked for.
+pub(crate) type Digest = LazyLock<String, Box<dyn FnOnce() -> String + Send>>;
 
 impl Wasm {
     pub fn read(source: &Source, confinement: &Confinement) -> Result<Self, SettingError> {
@@ -50,11 +54,12 @@ impl Wasm {
         Ok(Wasm::Foreign { bytes, sha256 })
     }
 
-    pub fn sha256(&self) -> String {
-        match self {
-            Wasm::Builtin(bytes) => digest(bytes),
-            Wasm::Foreign { sha256, .. } => sha256.clone(),
-        }
+    /// Frees the bytes, of which a Python adapter has some twenty million.
+    pub fn into_digest(self) -> Digest {
+        LazyLock::new(match self {
+            Wasm::Builtin(bytes) => Box::new(|| digest(bytes)),
+            Wasm::Foreign { sha256, .. } => Box::new(|| sha256),
+        })
     }
 
     /// Names it in the cache. Only a stranger's bytes need a hash that cannot be made to collide.
@@ -71,7 +76,9 @@ fn digest(bytes: &[u8]) -> String {
 }
 
 fn read_up_to(path: &Path, most: u64) -> io::Result<Vec<u8>> {
+    let file = std::fs::File::open(path)?;
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(most).read_to_end(&mut bytes)?;
+    bytes.try_reserve_exact(file.metadata()?.len().min(most) as usize)?;
+    file.take(most).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
