@@ -5,6 +5,7 @@ mod console;
 mod contender;
 mod cost;
 mod daemon;
+mod languages;
 mod own_tables;
 mod people;
 mod postgres;
@@ -55,6 +56,7 @@ pub fn run(mut options: &[&str]) -> Result<()> {
         }
         Some("console") => console::run(&esa()?, records),
         Some("daemon") => daemon::run(&esa()?, runs),
+        Some("languages") => languages::run(&esa()?, records, runs, folder.path()),
         Some("own-tables") => {
             own_tables::report(&esa()?, &people("whole.csv", records)?, runs, folder.path())
         }
