@@ -2,7 +2,11 @@
 
 #[cfg(unix)]
 mod rust;
+#[cfg(unix)]
+mod scripting;
 mod versions;
+#[cfg(unix)]
+mod walk;
 
 use serde_json::json;
 

@@ -1,37 +1,10 @@
 //! From `esa new --lang rust` to a two-way sync, by the commands of the tutorial and the README.
 
-use std::path::Path;
-use std::process::Command;
-
-use esa_servers::json_server::JsonServer;
-use serde_json::{Value as Json, json};
-
-use crate::harness::{Project, Ran, run, summarise};
+use super::walk::{Walk, blocks};
 
 const TUTORIAL: &str = include_str!("../../../docs/writing-an-adapter.md");
 const READING: &str = include_str!("../../../examples/adapters/rust/src/lib.rs");
 const TWO_WAY: &str = include_str!("../../../templates/rust/src/lib.rs");
-
-fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
-    let fenced = page.split("```").skip(1).step_by(2);
-    fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
-}
-
-/// Runs commands in a folder of the project, with this `esa` on the path.
-fn shell(project: &Project, folder: &str, commands: &str) -> Ran {
-    let esa = project.command("");
-    let own = Path::new(esa.get_program()).parent().unwrap().to_owned();
-    let path = std::env::var_os("PATH").unwrap();
-    let path = std::env::join_paths([own].into_iter().chain(std::env::split_paths(&path)));
-    let mut shell = Command::new("sh");
-    shell.args(["-ec", commands]).current_dir(project.path(folder)).env("PATH", path.unwrap());
-    shell.envs(esa.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    // Dependencies are kept for the next run, and optimising them would double the test's time.
-    let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("new-adapter");
-    shell.env_remove("CARGO_TARGET_DIR").env("CARGO_BUILD_BUILD_DIR", kept);
-    shell.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
-    run(shell.env("CARGO_NET_OFFLINE", "true"))
-}
 
 #[test]
 fn adapters_are_as_short_as_the_tutorial_says() {
@@ -41,11 +14,9 @@ fn adapters_are_as_short_as_the_tutorial_says() {
 
 #[test]
 fn a_new_adapter_builds_conforms_and_syncs_both_ways() {
-    let project = Project::empty();
-    let in_crm = |commands: &str| shell(&project, "crm", commands);
-    let tutorial = blocks(TUTORIAL, "sh");
-    shell(&project, "", tutorial[0]).exits(0);
+    let Some(walk) = Walk::start(TUTORIAL, &[]) else { return };
     // The versions that are on this machine already.
+<<<<<<< HEAD
     project.write("crm/Cargo.lock", include_str!("../../../Cargo.lock"));
 
     let data = serde_json::from_str(&project.read("crm/db.json")).unwrap();
@@ -77,12 +48,20 @@ fn a_new_adapter_builds_conforms_and_syncs_both_ways() {
     assert_eq!(rows, "1|First Example|\n3|theirs|\n4|ours|\n");
     assert_eq!(server.call("GET", "/contacts/4", Json::Null).unwrap()["name"], "ours");
     assert!(server.call("GET", "/contacts/2", Json::Null).is_err());
+=======
+    walk.project.write("crm/Cargo.lock", include_str!("../../../Cargo.lock"));
+    let said = walk.follow(str::to_owned);
+    assert!(said.contains("2 passed") && !said.contains("warning"), "{said}");
+    walk.run("cargo fmt --check").exits(0);
+    walk.sync_both_ways();
+>>>>>>> 60ff6e6 (wip)
 
     let (old, panic) =
         ("let paging =", "assert!(self.page_size < 9, \"too many\\na\\nb\\nc\\nd\");");
     let line = 1 + TWO_WAY.lines().position(|line| line.contains(old)).unwrap();
-    project.edit("crm/src/lib.rs", old, &format!("{panic} {old}"));
-    let crashed = in_crm("cargo build --quiet --release --target wasm32-wasip2; esa sync").exits(1);
+    walk.project.edit("crm/src/lib.rs", old, &format!("{panic} {old}"));
+    let crashed =
+        walk.run("cargo build --quiet --release --target wasm32-wasip2; esa sync").exits(1);
     crashed.says(&format!("panicked at src/lib.rs:{line}:9: too many"));
 
     project.edit("crm/src/lib.rs", "visits: Option<i32>", "visits: u64");

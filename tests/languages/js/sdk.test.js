@@ -1,0 +1,183 @@
+// The SDK's logic, natively. It runs in a new project, beside a copy of the example.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import * as esa from "esa-sdk";
+import * as testing from "esa-sdk/testing";
+import { ofRecords } from "./esa-sdk/cursors.js";
+import { iso, micros } from "./esa-sdk/values.js";
+import People from "./example.js";
+
+const { Decimal, http } = esa;
+
+/** @type {(kind: any, records: () => any) => esa.Adapter} An adapter with one field, `it`. */
+const listing = (kind, records) =>
+  Object.assign(testing.start(People), {
+    structures: () => [{ name: "all", fields: { it: kind } }],
+    records,
+  });
+
+/** @param {() => any} records */
+function cursor(records) {
+  const adapter = listing("text", records);
+  return ofRecords(adapter, [...adapter.structures()][0], { structure: "all", fields: [] });
+}
+
+/** @type {(kind: any, values: unknown[]) => unknown[]} */
+function crossed(kind, values) {
+  const adapter = listing(kind, () => values.map((it, id) => ({ id, it })));
+  return testing.records(adapter, "all").map(({ it }) => it);
+}
+
+const RELATION = { kind: "relation", target: "all" };
+const COLLECTION = { kind: "collection", fields: { n: "integer" } };
+
+test("values cross exactly", () => {
+  /** @type {[unknown, unknown[], unknown[]?][]} */
+  const cases = [
+    ["integer", [-(2n ** 63n), "9007199254740993"], [-(2n ** 63n), 2n ** 53n + 1n]],
+    ["integer", [new Decimal("2.0"), null, 3n], [2, null, 3]],
+    ["float", [new Decimal("0.1"), 1n, Infinity], [0.1, 1, Infinity]],
+    ["decimal", [1e21, 1.5e-7], [new Decimal(`1${"0".repeat(21)}`), new Decimal("0.00000015")]],
+    ["text", ["é🙂", "", null, "z", 5], ["é🙂", "", null, "z", "5"]],
+    ["boolean", [true, null, false]],
+    ["bytes", [Uint8Array.of(255), null, Uint8Array.of(1, 2)]],
+    ["date", [new Date("2024-02-29"), "1899-12-31"], ["2024-02-29", "1899-12-31"]],
+    ["timestamp", [new Date(1)], ["1970-01-01T00:00:00.001Z"]],
+    ["json", ["a", { b: [2n ** 70n] }]],
+    [RELATION, [7, null], ["7", null]],
+    [{ ...RELATION, multiple: true }, [["a", 7]], [["a", "7"]]],
+    [COLLECTION, [[{ n: "1", m: 2 }]], [[{ n: 1 }]]],
+  ];
+  for (const [kind, given, expected = given] of cases) {
+    assert.deepEqual(crossed(kind, given), expected);
+  }
+});
+
+test("what does not fit fails its record", () => {
+  /** @type {[unknown, unknown[]][]} */
+  const cases = [
+    ["integer", [2n ** 63n, 2 ** 53, 1.5, true, "1.5", "", "many"]],
+    ["float", [NaN, "1", true]],
+    ["decimal", [NaN, Infinity, true]],
+    ["text", ["\ud800", 1.5, {}, true]],
+    ["boolean", [1, "false"]],
+    ["date", [new Date(NaN), 20240101]],
+    ["json", [NaN, new Map()]],
+    [RELATION, ["", [null]]],
+    [COLLECTION, [{}, [1], [{ n: "x" }]]],
+  ];
+  for (const [kind, values] of cases) {
+    for (const value of values) assert.throws(() => crossed(kind, [null, value]), { id: "1" });
+  }
+  assert.throws(() => crossed("text", ["\ud83d", "\ude42"]), esa.RecordFailed);
+});
+
+test("control times keep their microseconds", () => {
+  assert.equal(micros("1970-01-01T01:00:00.000001+0100"), 1n);
+  assert.equal(micros("1970-01-01 00:00:01"), 1_000_000n);
+  assert.equal(iso(-1n), "1969-12-31T23:59:59.999999Z");
+});
+
+test("JSON rounds nothing", () => {
+  const text = '{"a":[12345678901234567890123,0.10000000000000000001,1.5],"__proto__":"é\\"1.0"}';
+  assert.equal(esa.json.stringify(esa.json.parse(text)), text);
+  const mixed = esa.json.parse("[9007199254740991, 9007199254740993, 0.30000000000000004, 1e400]");
+  assert.deepEqual(mixed, [2 ** 53 - 1, 2n ** 53n + 1n, 0.1 + 0.2, new Decimal(10n ** 400n)]);
+});
+
+test("the example lists and reads", () => {
+  const people = testing.start(People, { count: 10_000 });
+  const listed = testing.records(people, "person");
+  assert.ok(listed.length === 10_000 && listed.every((it, row) => it.id === row + 1));
+  assert.deepEqual(people.read("person", "10000"), listed.at(-1));
+  assert.throws(() => people.read("person", "10001"), esa.NotFound);
+});
+
+test("bad records fail alone, and absent is not null", () => {
+  const { page } = cursor(() => [{ id: 1 }, { id: 2, it: [] }, {}, { id: 4, it: null }]).next();
+  assert.deepEqual([page.ids.data, ...page.columns[0].marks], ["14", 2, 1]);
+  const rejects = page.rejects.map((it) => `${it.id} ${it.field}`);
+  assert.deepEqual(rejects, ["2 it", "undefined id"]);
+});
+
+test("an answer that is no array is not an empty listing", () => {
+  for (const answer of [{}, null, "", Promise.resolve([])]) {
+    assert.throws(() => cursor(() => answer), TypeError);
+  }
+  assert.throws(() => new http.Response(200, "{}").array(), esa.Fatal);
+  assert.throws(() => new http.Response(200, "[]").array("data"), esa.Fatal);
+});
+
+test("a generator that threw never passes for complete", () => {
+  const open = cursor(function* () {
+    for (let id = 0; id < 20; id++) yield { id };
+    throw new esa.TryAgain("busy");
+  });
+  open.next();
+  assert.throws(() => open.next(), /cannot go on: busy/);
+  assert.throws(() => open.next(), esa.Fatal);
+});
+
+test("a first page that is tried again starts anew", () => {
+  const faults = [new esa.TryAgain("busy")];
+  const open = cursor(function* () {
+    yield { id: 1 };
+    if (faults.length) throw faults.pop();
+    yield { id: 2 };
+  });
+  assert.throws(() => open.next(), esa.TryAgain);
+  const { page, isLast } = open.next();
+  assert.deepEqual([page.ids.data, isLast], ["12", true]);
+});
+
+test("records that grow make smaller pages", () => {
+  const record = (/** @type {number} */ id) => ({ id, it: "x".repeat(id < 400 ? 1 : 100_000) });
+  const open = cursor(() => [...Array(600).keys()].map(record));
+  let [count, isDone] = [0, false];
+  while (!isDone) {
+    const { page, isLast } = open.next();
+    assert.ok(page.size <= 4 << 20);
+    [count, isDone] = [count + page.ids.ends.length, isLast];
+  }
+  assert.equal(count, 600);
+});
+
+test("a status is the error that it means", () => {
+  /** @type {[string, number, new (...given: any[]) => Error, Record<string, string>?][]} */
+  const cases = [
+    ["GET", 404, esa.NotFound],
+    ["GET", 403, esa.RecordFailed],
+    ["GET", 403, esa.TryAgain, { "retry-after": "1" }],
+    ["GET", 401, esa.AuthenticationFailed],
+    ["GET", 500, esa.RecordFailed],
+    ["GET", 503, esa.TryAgain],
+    ["POST", 503, esa.OutcomeUnknown],
+    ["POST", 303, esa.OutcomeUnknown],
+    ["POST", 429, esa.TryAgain],
+    ["PATCH", 412, esa.OptimisticLockFailure],
+    ["PATCH", 422, esa.RecordFailed],
+  ];
+  for (const [method, status, error, headers] of cases) {
+    testing.serve(() => new http.Response(status, "", headers));
+    assert.throws(() => http.request(method, "https://example.com"), error);
+  }
+});
+
+test("a wait is on the server's clock", () => {
+  /** @param {Record<string, string>} headers */
+  const wait = (headers) =>
+    new http.Response(429, "", { date: "Sun, 09 Sep 2001 01:46:40 GMT", ...headers }).retryAfter();
+  assert.equal(wait({ "retry-after": "Sun, 09 Sep 2001 01:47:00 GMT" }), 20);
+  assert.equal(wait({ "x-ratelimit-remaining": "0", "x-ratelimit-reset": "1000000030" }), 31);
+  assert.equal(wait({ "x-ratelimit-remaining": "1", "x-ratelimit-reset": "30" }), undefined);
+});
+
+test("text stays text in a URL", () => {
+  testing.serve((request) => new http.Response(200, request.url));
+  const url = http.url("https://example.com/", "a/b?é");
+  const sent = http.get(url, { query: { q: "1&2 3", unset: null } }).text();
+  assert.equal(sent, "https://example.com/a%2Fb%3F%C3%A9?q=1%262%203");
+  assert.throws(() => http.url("https://example.com", ".."), esa.RecordFailed);
+  assert.throws(() => http.post(url, { json: { it: Infinity } }), esa.RecordFailed);
+});
