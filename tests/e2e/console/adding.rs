@@ -42,10 +42,6 @@ fn only_folders_secrets_and_adapters_that_were_put_out_can_be_granted() -> Resul
     ["secrets/taken", "secrets/free", "loose"]
         .iter()
         .for_each(|file| project.write(file, "secret"));
-    project.write(
-        "adapters/own.wasm",
-        esa_builtin::ADAPTERS.iter().find(|it| it.name == "csv").unwrap().wasm,
-    );
     std::os::unix::fs::symlink(elsewhere.path(""), project.path("out"))?;
     let (daemon, token) = serve(&project)?;
     let session = Session::start(&daemon, &token)?;
@@ -76,7 +72,6 @@ fn only_folders_secrets_and_adapters_that_were_put_out_can_be_granted() -> Resul
     }
     let settings = session.post("/add", &[rest[0], ("step", "2")])?.text();
     assert!(settings.contains("None The file secrets/free The variable ESA_SECRET_API The secret"));
-    assert!(session.get("/add")?.text().contains("adapters/own.wasm"));
     assert_eq!(project.read("esa.toml"), BEFORE);
     assert_eq!(elsewhere.path("").read_dir()?.count(), 0);
     Ok(())
@@ -153,5 +148,26 @@ fn a_server_is_reached_only_once_its_grant_is_confirmed_and_its_secret_is_never_
         Ok(session.get("/runs/1")?.text().contains(&format!("or connections {url}")))
     })?;
     assert!(wizard.go("7", &[])?.text().contains("already"));
+    Ok(())
+}
+
+#[test]
+fn an_adapter_that_is_a_file_gets_nothing_unasked_and_is_confirmed_again_if_it_changes()
+-> Result<()> {
+    let project = Project::new("");
+    let csv = esa_builtin::ADAPTERS.iter().find(|it| it.name == "csv").unwrap().wasm;
+    project.write("adapters/own.wasm", csv);
+    project.write("in/people.csv", "id,name\n1,Ann\n");
+    let (daemon, token) = serve(&project)?;
+    let session = Session::start(&daemon, &token)?;
+    assert!(session.get("/add")?.text().contains("adapters/own.wasm"));
+    let mut wizard = Wizard { session: &session, answers: Vec::new() };
+    let bare = wizard.go("3", &[("1.adapter", "adapters/own.wasm")])?.text();
+    assert!(bare.contains("It can reach nothing.") && bare.contains("SHA-256"), "{bare}");
+    assert!(wizard.go("3", &[("2.folder", ".")])?.text().contains("a folder of its own"));
+    assert!(wizard.confirm(&[("2.folder", "in")])?.text().contains("The connection works"));
+    // An empty custom section makes it another file.
+    project.write("adapters/own.wasm", [csv, &[0, 1, 0]].concat());
+    assert!(wizard.go("4", &[])?.text().contains("and allow it"));
     Ok(())
 }

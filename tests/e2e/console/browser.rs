@@ -77,10 +77,12 @@ fn a_system_is_added_and_run_a_conflict_settled_a_deletion_approved_and_a_run_un
     project.execute("UPDATE people SET name = 'Local', email = 'local@x' WHERE name = 'Ann'");
     contacts(2, "Remote");
     open(browser, &served, "")?;
+    tab_to(browser, "Resume")?;
     served.post("/systems/crm/runs?wait=true", "");
-    // The page has not been loaded again.
+    // The page keeps itself current, and the focus where it was.
     browser.shows("7 held deletions in crm")?;
-    go(browser, "Resume", "Resumed")?;
+    browser.keys([ENTER])?;
+    browser.shows("Resumed")?;
     go(browser, "Conflicts", "Edited on both sides")?;
     browser.press("Local")?;
     browser.press("Remote@x")?;

@@ -112,10 +112,17 @@ impl Browser {
     }
 
     fn on(&self, xpath: &str, command: &str, body: Json) -> Result<()> {
-        let found = self.post("element", json!({"using": "xpath", "value": xpath}));
-        let found = found.with_context(|| self.text().unwrap_or_default())?;
-        let id = found.as_object().and_then(|it| it.values().next()?.as_str()).context("no ID")?;
-        self.post(&format!("element/{id}/{command}"), body).map(drop)
+        let attempt = || {
+            let found = self.post("element", json!({"using": "xpath", "value": xpath}));
+            let found = found.with_context(|| self.text().unwrap_or_default())?;
+            let id = found.as_object().and_then(|it| it.values().next()?.as_str());
+            self.post(&format!("element/{}/{command}", id.context("no ID")?), body.clone())
+        };
+        // A page that keeps itself current may replace an element between the two commands.
+        until(xpath, || match attempt() {
+            Err(error) if error.to_string().contains("stale element") => Ok(false),
+            result => result.map(|_| true),
+        })
     }
 
     pub fn click(&self, xpath: &str) -> Result<()> {

@@ -142,7 +142,7 @@ pub fn show(visit: &Visit) -> Result<Reply> {
             section {
                 h2 { "Failed items" }
                 (parts::table(&["Item", "Cause"], html! {
-                    @for it in &failures { tr { th scope="row" { (number(it.item)) } td.wide { (parts::prose(&it.message)) } } }
+                    @for it in &failures { tr { th scope="row" data-label="Item" { (number(it.item)) } td.wide { (parts::prose(&it.message)) } } }
                 }))
                 (parts::more(later_items, "More items"))
             }

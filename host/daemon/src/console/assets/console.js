@@ -19,6 +19,8 @@ function patch(old, fresh) {
   olds.slice(freshes.length).forEach(node => node.remove());
 }
 
+const purpose = control => control.getAttribute("href") ?? control.form?.getAttribute("action");
+
 async function refresh() {
   const response = await fetch(location.href).catch(() => null);
   if (response?.status === 401) return location.reload();
@@ -27,7 +29,13 @@ async function refresh() {
   const answered = fresh.getElementById("main") !== null;
   document.getElementById("offline").hidden = answered;
   if (!answered || document.querySelector("form[aria-busy]")) return;
+  const focused = document.activeElement, was = purpose(focused);
   for (const id of ["sections", "main"]) patch(document.getElementById(id), fresh.getElementById(id));
+  // What has moved was replaced, or now stands for something else.
+  if (was && (!focused.isConnected || purpose(focused) !== was)) {
+    focused.blur();
+    [...document.querySelectorAll("a, button")].find(other => purpose(other) === was)?.focus({ preventScroll: true });
+  }
 }
 
 async function keepCurrent() {
