@@ -10,7 +10,8 @@ import { idOf } from "./values.js";
 
 // A page aims at these, and one far larger is cut in half.
 const BYTES = 512 << 10;
-const MILLIS = 2000;
+/** The engine can burn a call's fuel in under a second. */
+const MILLIS = 100;
 const ENTRIES = 4096;
 const TOO_MANY_BYTES = 8 * BYTES;
 

@@ -2,7 +2,7 @@
 
 const NUMBER = /^(-?)(\d+)(?:\.(\d+))?(?:e([+-]?\d+))?$/i;
 const MOST_EXPONENT = 400;
-/** A double keeps any 15 digits, so a document without this needs no second look. */
+/** A double keeps any 15 digits. */
 const LONG_NUMBER = /\d[\d.]{15}|\d[eE][+-]?\d{3}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
@@ -33,15 +33,28 @@ export class Decimal {
 }
 
 /**
+ * @param {number} rounded
+ * @param {string} source
+ */
+function exact(rounded, source) {
+  if (String(rounded) === source && Math.abs(rounded) < 2 ** 53) return rounded;
+  if (/^-?\d+$/.test(source)) return Number.isSafeInteger(rounded) ? rounded : BigInt(source);
+  return String(rounded) !== source && LONG_NUMBER.test(source) ? new Decimal(source) : rounded;
+}
+
+/** @type {(name: string, value: unknown, context?: { source: string }) => unknown} */
+const revive = (_, value, context) =>
+  typeof value === "number" ? context && exact(value, context.source) : value;
+
+/** A component's engine shows a reviver the source. Node.js 20, which may run tests, does not. */
+const SHOWS_SOURCE = JSON.parse("1", revive) === 1;
+
+/**
  * @param {any} rounded
  * @param {any} quoted The same document with its numbers as strings.
  */
 function restore(rounded, quoted) {
-  if (typeof rounded === "number") {
-    if (/^-?\d+$/.test(quoted)) return Number.isSafeInteger(rounded) ? rounded : BigInt(quoted);
-    const isExact = String(rounded) === quoted || !LONG_NUMBER.test(quoted);
-    return isExact ? rounded : new Decimal(quoted);
-  }
+  if (typeof rounded === "number") return exact(rounded, quoted);
   if (rounded !== null && typeof rounded === "object") {
     for (const name of Object.keys(rounded)) rounded[name] = restore(rounded[name], quoted[name]);
   }
@@ -54,10 +67,9 @@ function restore(rounded, quoted) {
  * @returns {any}
  */
 export function parse(text) {
-  const rounded = JSON.parse(text);
-  if (!LONG_NUMBER.test(text)) return rounded;
-  const quoted = text.replace(STRING_OR_NUMBER, (it) => (it[0] === '"' ? it : `"${it}"`));
-  return restore(rounded, JSON.parse(quoted));
+  if (SHOWS_SOURCE) return JSON.parse(text, revive);
+  const quote = (/** @type {string} */ it) => (it[0] === '"' ? it : `"${it}"`);
+  return restore(JSON.parse(text), JSON.parse(text.replace(STRING_OR_NUMBER, quote)));
 }
 
 /**

@@ -12,7 +12,7 @@ from .errors import Fatal, NotFound, RecordFailed, TryAgain
 from .metadata import Structure
 
 # A page aims at these, and one far larger is cut in half.
-_BYTES, _SECONDS, _ENTRIES = 512 << 10, 2.0, 4096
+_BYTES, _SECONDS, _ENTRIES = 512 << 10, 0.25, 4096
 _TOO_MANY_BYTES = 8 * _BYTES
 
 P = TypeVar("P", _pages.Page, _pages.Packed)

@@ -20,7 +20,7 @@ const NUMBER = { word: "text", large: "integer", price: "decimal", day: "date" }
  * @type {Record<string, ((value: any) => unknown)[]>}
  */
 const SPELLINGS = {
-  integer: [String, String],
+  integer: [String, esa.json.parse],
   decimal: [String, String],
   bytes: [(it) => Buffer.from(it).toString("hex"), (it) => Buffer.from(it, "hex")],
   json: [esa.json.stringify, esa.json.parse],
