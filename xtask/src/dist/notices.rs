@@ -45,6 +45,7 @@ pub fn all() -> Result<String> {
         --filter-platform host-tuple --filter-platform wasm32-wasip2";
     let metadata: Json = tools::output(cargo()?.args(metadata.split(' ')))?.parse()?;
     let (mut notices, mut texts) = (HEAD.to_owned(), BTreeMap::<String, BTreeSet<String>>::new());
+    let (mut licensed, mut bare) = (BTreeSet::new(), Vec::new());
     for package in metadata["packages"].as_array().context("cargo lists no packages")? {
         let text = |key: &str| package[key].as_str().unwrap_or_default();
         let name = format!("{} v{}", text("name"), text("version"));
@@ -56,14 +57,21 @@ pub fn all() -> Result<String> {
             let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
             FILE_NAMES.iter().any(|start| name.starts_with(start)) && !name.ends_with(".rs")
         });
-        // That one text names no holder, and other crates bring it.
-        let is_covered = !files.is_empty() || text("license").contains("Apache-2.0");
-        ensure!(is_covered, "{name} has no licence file, and is under `{}`", text("license"));
+        // Apache's text names no holder, and other crates bring it.
+        if !files.is_empty() {
+            licensed.extend(package["repository"].as_str());
+        } else if !text("license").contains("Apache-2.0") {
+            bare.push((name.clone(), text("repository")));
+        }
         notices += &format!("{name}: {}\n", text("license"));
         for file in files {
             let text = String::from_utf8_lossy(&fs::read(file)?).trim().replace("\r\n", "\n");
             texts.entry(text).or_default().insert(name.clone());
         }
+    }
+    for (name, repository) in bare {
+        let is_covered = licensed.contains(repository);
+        ensure!(is_covered, "{name} has no licence file, nor has another crate of its repository");
     }
     for (text, names) in texts {
         let (rule, names) = ("=".repeat(79), Vec::from_iter(names).join("\n"));
