@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::among::{Among, Set};
 use super::mappings::Tables;
-use super::packed;
+use super::packed::{self, LOOK_UP_FIRST};
 use super::wire::Conn;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -119,7 +119,7 @@ pub fn settle(conn: &Conn, tables: &Tables) -> Result<()> {
         _ => format!(
             ", unpacked AS (
                  INSERT INTO {links} SELECT p.link, digest, standing, id, moved.key, baseline
-                 FROM moved, LATERAL ({}) AS p
+                 FROM moved, LATERAL ({}) AS p {LOOK_UP_FIRST}
              )",
             packed::link(tables, "moved.link")
         ),

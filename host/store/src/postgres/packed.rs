@@ -15,6 +15,10 @@ use super::wire::Conn;
 /// The directory's blocks that are read at once.
 const DIRECTORY_BLOCKS: usize = 16;
 
+/// Ends a query whose packed links are inserted as rows. While that table is empty, the planner scans it
+/// for each link, and would go over every row inserted before. A sort ends all lookups first.
+pub const LOOK_UP_FIRST: &str = "ORDER BY id";
+
 /// The condition that the packed link with this number and digest counts.
 fn counts(tables: &Tables, no: &str, digest: &str) -> String {
     let links = &tables.links;
@@ -79,7 +83,9 @@ pub fn among(tables: &Tables, among: Among) -> Option<String> {
 pub fn unpack(conn: &Conn, tables: &Tables, which: Among, condition: &str) -> Result<()> {
     let Some(packed) = among(tables, which) else { return Ok(()) };
     let links = &tables.links;
-    conn.script(&format!("INSERT INTO {links} SELECT * FROM ({packed}) AS own WHERE {condition}"))
+    conn.script(&format!(
+        "INSERT INTO {links} SELECT * FROM ({packed}) AS own WHERE {condition} {LOOK_UP_FIRST}"
+    ))
 }
 
 /// Keeps these links from showing again once their rows have been deleted.
