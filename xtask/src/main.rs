@@ -17,7 +17,7 @@ cargo xtask simulate   [HISTORIES]   check many more random histories than the t
 cargo xtask bench      [--records N] [--runs N] [--peers sling,ingestr,dlt,vdirsyncer|none]   time esa beside its peers
                        [--esa PROGRAM]   time this one, and do not build it
                        [--only sqlite|postgres|rest-load|memory]   some rows of that table
-                       [--only daemon|console|requests|own-tables|languages]   another table, as are these:
+                       [--only daemon|console|requests|own-tables|languages|sandbox]   another table, as are these:
                        [--only adapters|rest|github|ldap|carddav|postgres-adapter|xlsx|jsonl]
                        [--only wide[:NAME,…] [--database sqlite|postgres] [--growth] [--keep]]
 cargo xtask dist       [--esa PROGRAM]   pack a release into target/dist, and try it

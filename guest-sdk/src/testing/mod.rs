@@ -85,6 +85,18 @@ pub fn drain(mut listing: Listing) -> Result<Listed> {
     }
 }
 
+/// Reads a listing to its end, and only counts its records.
+pub fn count(mut listing: Listing) -> Result<usize> {
+    let mut records = 0;
+    loop {
+        let page = listing.next_page()?;
+        records += page.ids.ends.len();
+        if page.end.is_some() {
+            return Ok(records);
+        }
+    }
+}
+
 /// Asks for deletions and reads them to their end.
 pub fn deleted(adapter: &mut impl Adapter, query: &Query) -> Result<Vec<String>> {
     let (mut deletions, mut all) = (adapter.deleted(query)?, Vec::new());

@@ -78,7 +78,7 @@ impl<E> Instance<E> {
         let Some(meter) = &mut self.meter else {
             return Err(CallError::Stopped(self.end.0.clone()));
         };
-        let (guest, fuel_before) = (&self.exports, meter.fuel);
+        let (guest, fuel_before, started) = (&self.exports, meter.fuel, Instant::now());
         meter.calls += 1;
         let answer = meter.run(async |store| invoke(guest, store).await).and_then(|answer| {
             decode::answer(answer, convert).map_err(|Malformed(what)| {
@@ -112,6 +112,7 @@ impl<E> Instance<E> {
             // The adapter chose this name.
             structure = structure.map(|name| self.ledger.tidy(name, 200)),
             fuel,
+            micros = started.elapsed().as_micros() as u64,
             outcome = outcome(&answer),
         );
         answer

@@ -10,6 +10,7 @@ mod own_tables;
 mod people;
 mod postgres;
 mod requests;
+mod sandbox;
 mod table;
 mod wide;
 
@@ -60,6 +61,7 @@ pub fn run(mut options: &[&str]) -> Result<()> {
         Some("own-tables") => {
             own_tables::report(&esa()?, &people("whole.csv", records)?, runs, folder.path())
         }
+        Some("sandbox") => sandbox::run(&esa()?, &people("people.csv", records)?, runs),
         Some("requests") => {
             let (whole, small) = (people("whole.csv", records)?, people("small.csv", 1000)?);
             requests::run(&esa()?, &whole, &small, runs, folder.path())
