@@ -13,6 +13,8 @@ use crate::{Cycle, File, Format, Lister, Source};
 
 pub struct Files<F: Format> {
     pub cycle: Cycle,
+    /// When the structures were asked for.
+    listed: Vec<File>,
     /// The structures that were read by ID or written in this cycle. The one in use is the last.
     sheets: Vec<Sheet<F>>,
     /// The fields that each structure was listed with. A bad value elsewhere fails no read.
@@ -21,7 +23,12 @@ pub struct Files<F: Format> {
 
 impl<F: Format> Default for Files<F> {
     fn default() -> Self {
-        Files { cycle: Cycle::default(), sheets: Vec::new(), mapped: HashMap::new() }
+        Files {
+            cycle: Cycle::default(),
+            listed: Vec::new(),
+            sheets: Vec::new(),
+            mapped: HashMap::new(),
+        }
     }
 }
 
@@ -31,7 +38,7 @@ impl<F: Format> Files<F> {
             let sheet = match self.sheets.iter().position(|sheet| sheet.file.structure == structure)
             {
                 Some(at) => self.sheets.remove(at),
-                None => Sheet::new(File::find::<F>(structure)?),
+                None => Sheet::new(File::find::<F>(structure, &self.listed)?),
             };
             // Memory is budgeted for one index.
             self.sheets.iter_mut().for_each(Sheet::rest);
@@ -65,7 +72,8 @@ impl<F: Format> Adapter for Files<F> {
 
     fn structures(&mut self, _locale: &str) -> Result<Vec<Structure>> {
         let parameters = Parameters::<F::Options>::read()?;
-        let mut files = F::files()?;
+        self.listed = F::files()?;
+        let mut files = self.listed.clone();
         files.dedup_by(|one, other| one.structure == other.structure);
         let structure = |file: File| {
             let mut origin = format!("key {:?}", parameters.of(&file.structure).key);
@@ -81,7 +89,7 @@ impl<F: Format> Adapter for Files<F> {
     }
 
     fn fields(&mut self, structure: &str, _locale: &str) -> Result<Vec<Field>> {
-        let format: F = Source::open(&File::find::<F>(structure)?)?.format()?;
+        let format: F = Source::open(&File::find::<F>(structure, &self.listed)?)?.format()?;
         let columns = format.columns();
         let field = |(column, _)| Field {
             identifying: columns.key.contains(&column),
@@ -93,7 +101,7 @@ impl<F: Format> Adapter for Files<F> {
     fn list(&mut self, query: &Query) -> Result<Listing> {
         self.sheets.iter_mut().for_each(Sheet::rest);
         self.mapped.insert(query.structure.clone(), query.fields.clone());
-        let file = File::find::<F>(&query.structure)?;
+        let file = File::find::<F>(&query.structure, &self.listed)?;
         Ok(Listing::paged(Lister::<F>::open(&file, query, self.cycle.clone())?))
     }
 

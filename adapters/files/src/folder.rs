@@ -73,8 +73,15 @@ impl File {
         File { name, sheet: None, structure, key: Vec::new(), given_key: Vec::new(), unit }
     }
 
-    pub fn find<F: Format>(structure: &str) -> Outcome<File> {
-        let mut files = F::files()?.into_iter().filter(|file| file.structure == structure);
+    /// `listed` is what the folder held earlier in this cycle. Listing it for each structure would take
+    /// quadratic time.
+    pub fn find<F: Format>(structure: &str, listed: &[File]) -> Outcome<File> {
+        let is_it = |file: &File| file.structure == structure;
+        let mut files: Vec<File> = listed.iter().filter(|file| is_it(file)).cloned().collect();
+        if files.is_empty() || files.iter().any(|file| file.stamp().is_none()) {
+            files = F::files()?;
+        }
+        let mut files = files.into_iter().filter(is_it);
         match (files.next(), files.next()) {
             (Some(file), None) => {
                 let settings = Parameters::<F::Options>::read()?.of(structure).clone();

@@ -33,7 +33,7 @@ fn a_listing_that_a_save_overtakes_is_not_complete() {
         let mut folder = Folder::with(long_file(40_000));
         let (query, cycle) = (folder.query().unwrap(), folder.csv.cycle.clone());
         let mut lister =
-            Lister::<Layout>::open(&File::find::<Layout>(T).unwrap(), &query, cycle.clone())
+            Lister::<Layout>::open(&File::find::<Layout>(T, &[]).unwrap(), &query, cycle.clone())
                 .unwrap();
         let mut pages = 0;
         let listed = testing::drain(Listing::paged(move |page: &mut PageBuilder| {
