@@ -28,6 +28,40 @@ fn one_sync_brings_three_systems_to_rest() {
     assert_eq!(project.sync(), "");
 }
 
+/// A large batch skips the triggers where only its own mapping has any.
+#[test]
+fn large_batches_reach_a_second_system_and_the_rows_that_they_cascade_to() {
+    let file = |code: &str| {
+        (1..=200).fold("id,code\n".to_owned(), |file, id| format!("{file}{id},{code}{id}\n"))
+    };
+    let both = "direction = \"both\"\nfields = { id = \"id\", code = \"code\" }";
+    let notes = csv_system("n", both).replace("tables.people", "tables.notes");
+    let project = Project::new(&(csv_system("a", both) + &notes));
+    project.execute(
+        "CREATE TABLE people (id INTEGER PRIMARY KEY, code TEXT UNIQUE);
+         CREATE TABLE notes (id INTEGER PRIMARY KEY, code TEXT REFERENCES people (code) ON UPDATE CASCADE)",
+    );
+    project.write("a/people.csv", file("x"));
+    project.write("n/notes.csv", file("x"));
+    assert_eq!(project.sync_with("a"), "pulled.created=200");
+    assert_eq!(project.sync(), "pulled.created=200");
+    project.write("a/people.csv", file("y"));
+    assert_eq!(project.sync_with("a"), "pulled.updated=200");
+    assert_eq!(
+        [project.sync(), project.read("n/notes.csv")],
+        ["pushed.updated=200".into(), file("y")]
+    );
+
+    project.execute("DROP TABLE notes");
+    let config = project.read("esa.toml").replace(&notes, &csv_system("b", both));
+    project.write("esa.toml", config);
+    project.write("b/people.csv", file("y"));
+    assert_eq!(project.sync(), "");
+    project.write("a/people.csv", file("z"));
+    assert_eq!(project.sync(), "pulled.updated=200 pushed.updated=200");
+    assert_eq!([project.sync(), project.read("b/people.csv")], [String::new(), file("z")]);
+}
+
 #[test]
 fn one_systems_spelling_is_adopted_and_not_passed_on() {
     let crm = "[systems.crm]\nadapter = \"sample\"\nallow.dir = { path = \"crm\", write = true }\n\

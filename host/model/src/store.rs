@@ -55,6 +55,8 @@ pub trait Store: Send + Sync {
         most: usize,
     ) -> Result<Vec<Vec<Row>>>;
     fn mappings(&self) -> Result<Vec<StoredMapping>>;
+    /// Every system's mapping of one table.
+    fn mappings_of(&self, table: &str) -> Result<Vec<StoredMapping>>;
 
     /// Fails if the database would deny a run of this mapping something, and says what.
     fn check_rights(&self, _: &Layout, _: &Mapping) -> Result<()> {

@@ -162,8 +162,7 @@ impl Cycle<'_> {
 
     pub fn bind(&self, table: &str, mapping: &Mapping, offer: &Offer) -> Result<Bound> {
         let Job { system, store, .. } = self.job;
-        let on_table =
-            store.mappings()?.into_iter().filter(|stored| fold(&stored.table) == fold(table));
+        let on_table = store.mappings_of(table)?.into_iter();
         let (stored, mut others): (Vec<_>, Vec<_>) =
             on_table.partition(|stored| stored.system == system.name);
         let existing = store.table(table)?;

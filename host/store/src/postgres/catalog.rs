@@ -48,7 +48,8 @@ pub fn split(name: &str) -> (Option<&str>, &str) {
     name.split_once('.').map_or((None, name), |(schema, table)| (Some(schema), table))
 }
 
-/// A name that matches but for case will do, as it does in SQL without quotes.
+/// A name that matches but for case will do, as it does in SQL without quotes. As a `name` it uses the
+/// index, and may be cut short.
 const TABLE: &str = "
     SELECT c.oid::bigint, format('%I.%I', n.nspname, c.relname), c.relkind = 'r',
            c.relkind = 'p' OR EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent)),
@@ -61,7 +62,8 @@ const TABLE: &str = "
                         AND strpos(lower(prosrc), lower(c.relname)) > 0),
            EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND confupdtype IN ('c', 'n', 'd'))
     FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
-    WHERE c.relname::text IN ($2, lower($2)) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
+    WHERE c.relname IN ($2::name, lower($2)::name) AND c.relname::text IN ($2, lower($2))
+      AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
       AND CASE WHEN $1 IS NULL THEN pg_table_is_visible(c.oid)
                ELSE n.nspname::text IN ($1, lower($1)) END
     ORDER BY c.relname::text = $2 DESC, n.nspname::text = $1 DESC LIMIT 1";

@@ -71,10 +71,11 @@ pub fn keep_quiet(conn: &Conn, rows: &RowTable, steps: &[Step]) -> Result<()> {
         return Ok(());
     }
     let layout = &rows.layout;
-    for other in mappings::list(conn)?.iter().filter(|other| other.system != layout.system) {
-        let is_sibling = other.table.to_lowercase() == layout.table.to_lowercase();
-        let found = is_sibling.then(|| mappings::find(conn, &other.system, &other.table));
-        let Some(tables) = found.transpose()?.flatten() else { continue };
+    for other in mappings::list(conn, Some(&layout.table))?
+        .iter()
+        .filter(|other| other.system != layout.system)
+    {
+        let Some(tables) = mappings::find(conn, &other.system, &other.table)? else { continue };
         moves::settle(conn, &tables)?;
         let mut moved = Vec::new();
         for (step, link) in steps.iter().zip(links::by_key(conn, &tables, &keys)?) {

@@ -101,10 +101,12 @@ impl Tables {
 /// The condition that a mapping is of the table `$1`, and counts.
 const OF_TABLE: &str = "lower(table_name) = lower($1) AND state IS NOT NULL";
 
-pub fn list(conn: &Conn) -> Result<Vec<StoredMapping>> {
-    let sql =
-        "SELECT system, table_name, state FROM esa_mappings WHERE state IS NOT NULL ORDER BY id";
-    let rows = conn.query(sql, &[])?;
+pub fn list(conn: &Conn, table: Option<&str>) -> Result<Vec<StoredMapping>> {
+    let sql = format!(
+        "SELECT system, table_name, state FROM esa_mappings
+         WHERE {OF_TABLE} OR ($1 IS NULL AND state IS NOT NULL) ORDER BY id"
+    );
+    let rows = conn.query(&sql, &[&table])?;
     let mappings = rows.iter().map(|row| {
         let state = serde_json::from_str(row.try_get(2)?)?;
         Ok(StoredMapping { system: row.try_get(0)?, table: row.try_get(1)?, state })

@@ -110,7 +110,11 @@ impl Store for PostgresStore {
     }
 
     fn mappings(&self) -> Result<Vec<StoredMapping>> {
-        self.db.look_up(mappings::list)
+        self.db.look_up(|conn| mappings::list(conn, None))
+    }
+
+    fn mappings_of(&self, table: &str) -> Result<Vec<StoredMapping>> {
+        self.db.look_up(|conn| mappings::list(conn, Some(table)))
     }
 
     fn open(

@@ -13,11 +13,15 @@ use esa_model::report::RunId;
 use esa_model::state::MappingState;
 use rusqlite::Connection;
 
+use super::capture::Unseen;
 use super::links::LinkTable;
 use super::mapped::MappedTable;
 use super::rows::{Refused, blame_row};
 use super::{history, mappings, values};
 use crate::baselines;
+
+/// With fewer changes, it costs more to turn the triggers off than to let them fire.
+const MANY: usize = 50;
 
 pub fn apply(mapped: &MappedTable, run: RunId, changes: &[&Change]) -> Result<Vec<Outcome>> {
     let session = &mapped.links.session;
@@ -70,8 +74,16 @@ impl<'a> Batch<'a> {
     }
 
     fn apply(mut self, run: RunId, changes: &[&Change]) -> Result<Vec<Outcome>> {
+        let MappedTable { links, rows } = self.mapped;
+        let is_plain =
+            changes.len() >= MANY && changes.iter().all(|change| rows.is_plain(&change.row));
+        let unseen = is_plain.then(|| Unseen::start(self.conn, &links.tables, &rows.table));
+        let unseen = unseen.transpose()?.flatten();
         let outcomes = changes.iter().map(|change| self.one(change)).collect::<Result<_>>()?;
-        self.drop_echoes()?;
+        match unseen {
+            Some(unseen) => drop(unseen),
+            None => self.drop_echoes()?,
+        }
         history::append(self.conn, &self.mapped.links.tables, run, &self.reversals)?;
         Ok(outcomes)
     }
@@ -255,9 +267,8 @@ impl<'a> Batch<'a> {
     fn find_siblings(&self) -> Result<Vec<(LinkTable, MappingState)>> {
         let MappedTable { links, rows } = self.mapped;
         let mut siblings = Vec::new();
-        for other in mappings::list(self.conn)? {
+        for other in mappings::list(self.conn, Some(&rows.layout.table))? {
             if other.system != rows.layout.system
-                && other.table.eq_ignore_ascii_case(&rows.layout.table)
                 && let Some(tables) = mappings::find(self.conn, &other.system, &other.table)?
             {
                 siblings.push((LinkTable::new(links.session.clone(), tables), other.state));

@@ -5,6 +5,7 @@
 
 use anyhow::Result;
 use rusqlite::Connection;
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER;
 
 use super::catalog::Table;
 use super::children::ChildTable;
@@ -60,7 +61,7 @@ fn definitions(tables: &Tables, table: &Table) -> Vec<(String, String)> {
 
     // `OR REPLACE` removes the rows in its way without firing a trigger. So look for them before,
     // and afterwards release the links of those that have gone.
-    let mut sweep = String::new();
+
     if !table.uniques.is_empty() {
         let probe = |other_rows: &str| {
             let own_key = key(", ", &|_, column| column);
@@ -73,17 +74,20 @@ fn definitions(tables: &Tables, table: &Table) -> Vec<(String, String)> {
                     "INSERT INTO {suspects} SELECT {own_key} FROM {name} WHERE {collides}{other_rows};"
                 )
             });
-            format!("DELETE FROM {suspects};\n    {probes}")
+            // Without a condition, it would rewrite the page even of an empty table.
+            format!("DELETE FROM {suspects} WHERE 1;\n    {probes}")
         };
         let is_old = key(" AND ", &|_, column| format!("{name}.{column} IS OLD.{column}"));
         add("before_insert", "BEFORE INSERT", "", probe(""));
         add("before_update", "BEFORE UPDATE", "", probe(&format!(" AND NOT ({is_old})")));
         let suspected = format!("({keys}) IN (SELECT {keys} FROM {suspects})");
-        sweep =
-            release(tables, &format!("{suspected} AND {}", is_orphan(tables, table))) + "\n    ";
+        let sweep = release(tables, &format!("{suspected} AND {}", is_orphan(tables, table)));
+        let if_any = format!(" WHEN EXISTS (SELECT 1 FROM {suspects})");
+        add("swept_insert", "AFTER INSERT", &if_any, sweep.clone());
+        add("swept_update", "AFTER UPDATE", &if_any, sweep);
     }
-    add("insert", "AFTER INSERT", "", format!("{sweep}{enqueue}"));
-    add("update", "AFTER UPDATE", "", format!("{sweep}{enqueue}"));
+    add("insert", "AFTER INSERT", "", enqueue.clone());
+    add("update", "AFTER UPDATE", "", enqueue);
     add("delete", "AFTER DELETE", "", release(tables, &holds_old));
     add(
         "rekey",
@@ -160,6 +164,35 @@ pub fn remove(conn: &Connection, tables: &Tables) -> Result<()> {
         conn.execute_batch(&format!("DROP {kind} {}", quote(&name)))?;
     }
     Ok(conn.execute_batch(&format!("DROP TABLE IF EXISTS {}", suspects(tables)))?)
+}
+
+/// While it lives, no trigger fires on our connection. Capturing our own write, only to drop it, takes
+/// longer than the write.
+pub struct Unseen<'a>(&'a Connection);
+
+impl<'a> Unseen<'a> {
+    /// None if the table has other triggers than this mapping's, or an update of it can cascade. The
+    /// caller holds the write lock.
+    pub fn start(conn: &'a Connection, tables: &Tables, table: &Table) -> Result<Option<Self>> {
+        let sql = "SELECT 1 FROM sqlite_schema
+                   WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE AND name NOT GLOB ?2
+                   UNION ALL
+                   SELECT 1 FROM sqlite_schema AS child, pragma_foreign_key_list(child.name) AS tie
+                   WHERE child.type = 'table' AND child.sql LIKE '%REFERENCES%'
+                     AND tie.\"table\" = ?1 COLLATE NOCASE AND tie.on_update NOT IN ('NO ACTION', 'RESTRICT')";
+        if conn.prepare(sql)?.exists([&table.info.name, &format!("esa_{}_*", tables.id)])? {
+            return Ok(None);
+        }
+        conn.set_db_config(SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
+        Ok(Some(Unseen(conn)))
+    }
+}
+
+impl Drop for Unseen<'_> {
+    fn drop(&mut self) {
+        let restored = self.0.set_db_config(SQLITE_DBCONFIG_ENABLE_TRIGGER, true);
+        restored.expect("SQLite knows this setting, as it was just changed");
+    }
 }
 
 /// Queues the links whose rows went without a trigger firing.

@@ -92,11 +92,12 @@ pub fn key_definitions(key: &[Indexed]) -> String {
     join(key, ", ", |i, part| format!("k{i} COLLATE {}", quote(&part.collation)))
 }
 
-pub fn list(conn: &Connection) -> Result<Vec<StoredMapping>> {
+pub fn list(conn: &Connection, table: Option<&str>) -> Result<Vec<StoredMapping>> {
     let mut select = conn.prepare(
-        "SELECT system, table_name, state FROM esa_mappings WHERE state IS NOT NULL ORDER BY id",
+        "SELECT system, table_name, state FROM esa_mappings
+         WHERE state IS NOT NULL AND (?1 IS NULL OR table_name = ?1) ORDER BY id",
     )?;
-    let mappings = select.query_and_then([], |row| {
+    let mappings = select.query_and_then([table], |row| {
         let state = serde_json::from_str(row.get_ref(2)?.as_str()?)?;
         Ok(StoredMapping { system: row.get(0)?, table: row.get(1)?, state })
     })?;

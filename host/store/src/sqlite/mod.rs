@@ -88,7 +88,11 @@ impl Store for SqliteStore {
     }
 
     fn mappings(&self) -> Result<Vec<StoredMapping>> {
-        self.db.read(mappings::list)
+        self.db.read(|conn| mappings::list(conn, None))
+    }
+
+    fn mappings_of(&self, table: &str) -> Result<Vec<StoredMapping>> {
+        self.db.read(|conn| mappings::list(conn, Some(table)))
     }
 
     fn open(

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use anyhow::{Context, Result};
+use esa_model::change::RowWrite;
 use esa_model::link::{Key, Row};
 use esa_model::table::{Column, Layout};
 use esa_model::value::{Kind, Owned, Value};
@@ -129,6 +130,17 @@ impl RowTable {
     /// Whether a write may be followed by more queue entries than its own.
     pub fn has_echoes(&self) -> bool {
         self.table.has_foreign_triggers || !self.children.is_empty()
+    }
+
+    /// Whether a write changes only the values that it gives, and takes no key away.
+    pub fn is_plain(&self, write: &RowWrite) -> bool {
+        match write {
+            _ if self.has_echoes() => false,
+            RowWrite::Update { set, .. } => {
+                !set.iter().any(|(index, _)| self.targets[*index].in_key)
+            }
+            write => *write != RowWrite::Delete,
+        }
     }
 
     /// Those of a write's values that have a column.
