@@ -31,7 +31,7 @@ impl<'a> View<'a> {
         for column in &self.columns {
             for (row, digest) in digests.iter_mut().enumerate() {
                 *digest = match column.and_then(|column| column.text(row)) {
-                    Some(text) => add(*digest, Some(&text.into())),
+                    Some(text) => hash(&text.into(), *digest),
                     None => add(*digest, column.and_then(|column| column.flat(row)).as_ref()),
                 };
             }
@@ -56,7 +56,7 @@ fn start(id: &str) -> u64 {
     hash(&id.into(), 0)
 }
 
-#[inline(always)]
+#[inline]
 fn add(digest: u64, value: Option<&Value>) -> u64 {
     value.map_or(digest.rotate_left(1) ^ 1, |value| hash(value, digest))
 }
