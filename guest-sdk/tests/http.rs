@@ -34,6 +34,18 @@ fn a_wait_is_measured_on_the_servers_clock() {
     assert!(matches!(Response::new(503, "").success(), Err(Error::OutcomeUnknown(_))));
 }
 
+#[test]
+fn a_write_that_is_queued_or_refused_is_not_done() {
+    for (status, body) in [(204, ""), (200, "{}"), (200, r#"{"success":true,"errors":[]}"#)] {
+        assert_eq!(Response::new(status, body).done(), Ok(()), "{body}");
+    }
+    for (status, body) in [(202, ""), (200, r#"{"success":false}"#), (200, "<p>Sign in")] {
+        let outcome = Response::new(status, body).done();
+        assert!(matches!(outcome, Err(Error::OutcomeUnknown(_))), "{body}");
+    }
+    assert_eq!(Response::new(404, "").done(), Err(Error::NotFound));
+}
+
 /// Each record is an ID and a stamp. The kinds are an insertion, a deletion, and an edit that
 /// moves it to the end.
 fn disturb(records: &mut Vec<(u32, u32)>, random: &mut fastrand::Rng, clock: u32, kinds: &[u8]) {

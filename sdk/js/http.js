@@ -11,6 +11,12 @@ import { isRecord } from "./values.js";
 /** For a server that speaks of a rate limit and names no time. */
 const UNSTATED_WAIT = 60;
 
+/**
+ * Whether a member of an envelope says anything.
+ * @param {unknown} it
+ */
+const isSet = (it) => Boolean(it) && (typeof it !== "object" || Object.keys(Object(it)).length > 0);
+
 /** A request as it is sent. */
 export class Request {
   /**
@@ -44,6 +50,9 @@ export class Request {
 
 /** An answer. The names of its headers are in lower case. */
 export class Response {
+  /** @type {Request | undefined} */
+  request;
+
   /**
    * @param {number} status
    * @param {Uint8Array | string} [body]
@@ -75,21 +84,73 @@ export class Response {
   }
 
   /**
-   * The array that the body is, or has as this member. An answer without it is not an empty one.
+   * The array that the body is, or has as this member. An answer that lacks it, or reports an error
+   * beside an empty one, is not an empty listing.
    * @param {string} [member]
    * @returns {any[]}
    */
   array(member) {
-    return this.#part(member, Array.isArray, "the array of records");
+    const found = this.#part(member, Array.isArray, "the array of records");
+    if (!found.length && this.complains()) throw new errors.Fatal(this.#summary(this.request));
+    return found;
   }
 
   /**
-   * The object that the body is, or has as this member.
+   * The object that the body is, or has as this member. A write must be `done` too.
    * @param {string} [member]
    * @returns {import("./metadata.js").Values}
    */
   record(member) {
-    return this.#part(member, isRecord, "the record");
+    const { request } = this;
+    if (!request || request.isSafe) return this.#part(member, isRecord, "the record");
+    let found;
+    try {
+      found = this.#part(member, isRecord, "the record");
+    } catch {
+      throw this.#unconfirmed();
+    }
+    // What looks like a complaint is none in a record that has all that was sent.
+    this.#confirm(this.complains() && (member !== undefined || !covers(found, request)));
+    return found;
+  }
+
+  /** Throws `OutcomeUnknown` if the write was only queued (202), or the body `complains`. */
+  done() {
+    this.#confirm(this.complains());
+  }
+
+  /** Whether, whatever its status, the body is other than JSON or reports an error. */
+  complains() {
+    let it;
+    try {
+      it = JSON.parse(this.text());
+    } catch {
+      return /[^ \t\r\n]/.test(latin1(this.body));
+    }
+    if (!isRecord(it)) return false;
+    if (isSet(it.error) || isSet(it.errors) || it.success === false || it.ok === false) return true;
+    return typeof it.status === "string" && /^(error|fail|failed|failure)$/i.test(it.status);
+  }
+
+  /** Whether the status is 2xx. */
+  get isSuccess() {
+    return this.status >= 200 && this.status < 300;
+  }
+
+  /** @param {boolean} isDoubtful */
+  #confirm(isDoubtful) {
+    if (isDoubtful || this.status === 202 || !this.isSuccess) throw this.#unconfirmed();
+  }
+
+  #unconfirmed() {
+    if (this.request && !this.isSuccess) return this.error(this.request);
+    return new errors.OutcomeUnknown(`the write is not confirmed; ${this.#summary(this.request)}`);
+  }
+
+  /** @param {Request | undefined} request */
+  #summary(request) {
+    const asked = request ?? "a request";
+    return `the server answered ${asked} with ${this.status} ${this.#start()}`.trimEnd();
   }
 
   /**
@@ -131,7 +192,7 @@ export class Response {
    */
   error(request) {
     const [{ status }, start, after] = [this, this.#start(), this.retryAfter()];
-    const message = `the server answered ${request} with ${status} ${start}`.trimEnd();
+    const message = this.#summary(request);
     const isBusy = [403, 503].includes(status) && after !== undefined;
     if (isBusy || [408, 429].includes(status) || (status === 503 && request.isSafe)) {
       return new errors.TryAgain(message, after);
@@ -145,6 +206,20 @@ export class Response {
     // A server that failed may have done so after it wrote.
     const mayHaveWritten = (status === 303 || status >= 500) && !request.isSafe;
     return mayHaveWritten ? new errors.OutcomeUnknown(message) : new errors.RecordFailed(message);
+  }
+}
+
+/**
+ * Whether a record has every member of the object that was sent.
+ * @param {object} record
+ * @param {Request} request
+ */
+function covers(record, request) {
+  try {
+    const sent = JSON.parse(request.text());
+    return isRecord(sent) && Object.keys(sent).every((name) => Object.hasOwn(record, name));
+  } catch {
+    return false;
   }
 }
 
@@ -179,11 +254,11 @@ export function url(base, ...segments) {
  * @property {Record<string, string>} [headers]
  * @property {unknown} [json]
  * @property {Uint8Array | string} [body]
- * @property {boolean} [check] False lets any status be an answer.
+ * @property {boolean} [check] False accepts any answer.
  */
 
 /**
- * Sends a request and waits. A status other than 2xx throws its error.
+ * Sends a request and waits. A status other than 2xx throws its error, and a DELETE must be `done`.
  * @param {string} method
  * @param {string} url
  * @param {Options} [options]
@@ -205,7 +280,9 @@ export function request(method, url, { query, headers, json, body = "", check = 
   const bytes = typeof body === "string" ? encode(body) : body;
   const sent = new Request(method.toUpperCase(), url, head, bytes);
   const response = transport(sent);
-  if (check && (response.status < 200 || response.status >= 300)) throw response.error(sent);
+  response.request = sent;
+  if (check && !response.isSuccess) throw response.error(sent);
+  if (check && sent.method === "DELETE") response.done();
   return response;
 }
 

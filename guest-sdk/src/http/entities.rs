@@ -74,10 +74,7 @@ impl Request {
         let record = record.map_err(|why| Error::OutcomeUnknown(why.message))?;
         // What looks like a complaint is none in a record that has all that was sent.
         let is_whole = values.iter().all(|(name, _)| record.values.get(name).is_some());
-        if response.status == 202 || (response.complains() && !is_whole) {
-            let message = format!("the write is not confirmed; {}", response.summary());
-            return Err(Error::OutcomeUnknown(message));
-        }
+        response.confirm(response.complains() && !is_whole)?;
         Ok(record)
     }
 }

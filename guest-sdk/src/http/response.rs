@@ -131,6 +131,21 @@ impl Response {
         })
     }
 
+    /// Like [`success`](Self::success), for a delete or another write whose answer has no record.
+    /// If it was only queued (202), or the body [complains](Self::complains), the outcome is unknown.
+    pub fn done(self) -> Result<()> {
+        let response = self.success()?;
+        response.confirm(response.complains())
+    }
+
+    pub(super) fn confirm(&self, is_doubtful: bool) -> Result<()> {
+        if is_doubtful || self.status == 202 {
+            let message = format!("the write is not confirmed; {}", self.summary());
+            return Err(Error::OutcomeUnknown(message));
+        }
+        Ok(())
+    }
+
     /// Like [`success`](Self::success), for reading one record, which then fails alone.
     pub fn found(self) -> Result<Self> {
         let status = self.status;

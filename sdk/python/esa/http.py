@@ -18,6 +18,7 @@ from .json import dumps, loads
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "PROPFIND", "REPORT")
 # For a server that speaks of a rate limit and names no time.
 _UNSTATED_WAIT = 60
+_FAILURES = ("error", "fail", "failed", "failure")
 
 
 @dataclass
@@ -41,6 +42,7 @@ class Response:
     status: int
     body: bytes = b""
     headers: dict[str, str] = field(default_factory=dict)
+    request: Request | None = field(default=None, repr=False, compare=False)
 
     def json(self) -> Any:
         """The body, with exact numbers."""
@@ -50,12 +52,55 @@ class Response:
             raise errors.Fatal(f"the server's answer is not JSON: {error}") from None
 
     def array(self, member: str | None = None) -> list[Any]:
-        """The array that the body is, or has as this member. An answer without it is not empty."""
-        return list(self._part(member, list, "the array of records"))
+        """The array that the body is, or has as this member.
+
+        An answer that lacks it, or reports an error beside an empty one, is not an empty listing.
+        """
+        found = list(self._part(member, list, "the array of records"))
+        if not found and self.complains():
+            raise errors.Fatal(self._summary(self.request))
+        return found
 
     def record(self, member: str | None = None) -> dict[str, Any]:
-        """The object that the body is, or has as this member."""
-        return dict(self._part(member, dict, "the record"))
+        """The object that the body is, or has as this member. A write must be `done` too."""
+        if self.request is None or self.request.method in SAFE_METHODS:
+            return dict(self._part(member, dict, "the record"))
+        try:
+            found = dict(self._part(member, dict, "the record"))
+        except errors.Fatal:
+            raise self._unconfirmed() from None
+        # What looks like a complaint is none in a record that has all that was sent.
+        self._confirm(self.complains() and (member is not None or not _covers(found, self.request)))
+        return found
+
+    def done(self) -> None:
+        """Raises `OutcomeUnknown` if the write was only queued (202), or the body `complains`."""
+        self._confirm(self.complains())
+
+    def complains(self) -> bool:
+        """Whether, whatever its status, the body is other than JSON or reports an error."""
+        try:
+            it = self.json()
+        except errors.Fatal:
+            return bool(self.body.strip())
+        return isinstance(it, dict) and (
+            any(it.get(name) for name in ("error", "errors"))
+            or any(it.get(name) is False for name in ("success", "ok"))
+            or str(it.get("status")).lower() in _FAILURES
+        )
+
+    def _confirm(self, is_doubtful: bool) -> None:
+        if is_doubtful or self.status == 202 or not 200 <= self.status < 300:
+            raise self._unconfirmed()
+
+    def _unconfirmed(self) -> errors.Error:
+        if self.request and not 200 <= self.status < 300:
+            return self.error(self.request)
+        return errors.OutcomeUnknown(f"the write is not confirmed; {self._summary(self.request)}")
+
+    def _summary(self, request: Request | None) -> str:
+        asked = request or "a request"
+        return f"the server answered {asked} with {self.status} {self._start()}".rstrip()
 
     def _part(self, member: str | None, shape: type, what: str) -> Any:
         found = self.json()
@@ -91,8 +136,7 @@ class Response:
 
     def error(self, request: Request) -> errors.Error:
         """What a status other than 2xx means."""
-        start = self._start()
-        message = f"the server answered {request} with {self.status} {start}".rstrip()
+        start, message = self._start(), self._summary(request)
         after, is_safe = self.retry_after(), request.method in SAFE_METHODS
         match self.status:
             case 408 | 429:
@@ -113,6 +157,15 @@ class Response:
             case status if (status == 303 or status >= 500) and not is_safe:
                 return errors.OutcomeUnknown(message)
         return errors.RecordFailed(message)
+
+
+def _covers(record: dict[str, Any], request: Request) -> bool:
+    """Whether a record has every member of the object that was sent."""
+    try:
+        sent = loads(request.body)
+    except ValueError:
+        return False
+    return isinstance(sent, dict) and sent.keys() <= record.keys()
 
 
 def _outside(request: Request) -> Response:
@@ -141,8 +194,9 @@ def request(
     body: bytes = b"",
     check: bool = True,
 ) -> Response:
-    """Sends a request and waits. A status other than 2xx raises its error, unless `check` is off.
+    """Sends a request and waits.
 
+    Unless `check` is off, a status other than 2xx raises its error, and a DELETE must be `done`.
     A query parameter whose value is `None` is left out.
     """
     head = {name.lower(): value for name, value in (headers or {}).items()}
@@ -156,8 +210,11 @@ def request(
             raise errors.RecordFailed(f"a value cannot be sent as JSON: {error}") from None
     sent = Request(method.upper(), url, head, body)
     response = transport(sent)
+    response.request = sent
     if check and not 200 <= response.status < 300:
         raise response.error(sent)
+    if check and sent.method == "DELETE":
+        response.done()
     return response
 
 

@@ -57,8 +57,7 @@ impl Source<Contact> for Api {
     }
 
     fn delete(&mut self, id: &str) -> Result<()> {
-        self.contacts("DELETE").segment(id)?.send()?.success()?;
-        Ok(())
+        self.contacts("DELETE").segment(id)?.send()?.done()
     }
 }
 

@@ -4,11 +4,17 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as esa from "esa-sdk";
 import * as testing from "esa-sdk/testing";
+import Api from "./adapter.js";
 import { ofRecords } from "./esa-sdk/cursors.js";
 import { iso, micros } from "./esa-sdk/values.js";
 import People from "./example.js";
 
 const { Decimal, http } = esa;
+
+const API = "https://example.com";
+
+/** @type {(status: number, body: string) => void} */
+const answer = (status, body) => testing.serve(() => new http.Response(status, body));
 
 /** @type {(kind: any, records: () => any) => esa.Adapter} An adapter with one field, `it`. */
 const listing = (kind, records) =>
@@ -102,8 +108,8 @@ test("bad records fail alone, and absent is not null", () => {
 });
 
 test("an answer that is no array is not an empty listing", () => {
-  for (const answer of [{}, null, "", Promise.resolve([])]) {
-    assert.throws(() => cursor(() => answer), TypeError);
+  for (const given of [{}, null, "", Promise.resolve([])]) {
+    assert.throws(() => cursor(() => given), TypeError);
   }
   assert.throws(() => new http.Response(200, "{}").array(), esa.Fatal);
   assert.throws(() => new http.Response(200, "[]").array("data"), esa.Fatal);
@@ -162,6 +168,52 @@ test("a status is the error that it means", () => {
     testing.serve(() => new http.Response(status, "", headers));
     assert.throws(() => http.request(method, "https://example.com"), error);
   }
+});
+
+test("a write that is queued or refused is not done", () => {
+  const [api, values] = [testing.start(Api, { base_url: API }), { visits: 4 }];
+  /** @type {[number, string][]} */
+  const cases = [
+    [202, '{"id": 5, "visits": 4}'],
+    [202, ""],
+    [200, '{"error": "locked"}'],
+    [200, '{"id": 7, "errors": ["locked"]}'],
+    [200, '{"success": false}'],
+    [200, '{"ok": false}'],
+    [200, '{"status": "Failed"}'],
+    [200, "<p>Sign in"],
+  ];
+  for (const [status, body] of cases) {
+    answer(status, body);
+    assert.throws(() => api.create("contacts", { values }), esa.OutcomeUnknown, body);
+    assert.throws(() => api.update("contacts", "7", {}, values), esa.OutcomeUnknown, body);
+    assert.throws(() => api.delete("contacts", "7", {}), esa.OutcomeUnknown, body);
+  }
+  answer(204, "");
+  assert.throws(() => http.patch(API, { json: {} }).record(), esa.OutcomeUnknown);
+  answer(200, '{"data": {"n": 1}, "errors": ["locked"]}');
+  assert.throws(() => http.patch(API, { json: { n: 2 } }).record("data"), esa.OutcomeUnknown);
+  answer(429, "{}");
+  assert.throws(() => http.patch(API, { json: {}, check: false }).record(), esa.TryAgain);
+});
+
+test("a write that is confirmed is done", () => {
+  for (const body of ["", "{}", "null", '{"errors": [], "error": null}']) {
+    answer(200, body);
+    assert.equal(http.delete(API).status, 200);
+  }
+  answer(200, '{"id": 7, "status": "failed"}');
+  assert.equal(http.patch(API, { json: { status: "failed" } }).record().id, 7);
+  assert.equal(http.get(API).record().id, 7);
+  answer(202, '{"job": 5}');
+  assert.deepEqual(http.delete(API, { check: false }).json(), { job: 5 });
+});
+
+test("no records beside an error are not an empty listing", () => {
+  answer(200, '{"data": [], "errors": ["timed out"]}');
+  assert.throws(() => http.get(API).array("data"), esa.Fatal);
+  answer(200, '{"data": [], "errors": []}');
+  assert.deepEqual(http.get(API).array("data"), []);
 });
 
 test("a wait is on the server's clock", () => {

@@ -7,11 +7,18 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+import adapter
 import example
 
 import esa
 from esa import _cursors, _pages, _values, http, testing
 from esa.http import Request, Response
+
+API = "https://example.com"
+
+
+def answer(status: int, body: bytes) -> None:
+    testing.serve(lambda _: Response(status, body))
 
 
 def listing(kind: Any, records: Callable[[], Any]) -> esa.Adapter:
@@ -167,6 +174,47 @@ class Http(unittest.TestCase):
         for method, status, _, error in cases:
             with self.subTest((method, status)):
                 self.assertRaises(error, http.request, method, "https://example.com")
+
+    def test_a_write_that_is_queued_or_refused_is_not_done(self) -> None:
+        api = testing.start(adapter.Api, base_url=API)
+        for status, body in [
+            (202, b'{"id": 5, "visits": 4}'),
+            (202, b""),
+            (200, b'{"error": "locked"}'),
+            (200, b'{"id": 7, "errors": ["locked"]}'),
+            (200, b'{"success": false}'),
+            (200, b'{"ok": false}'),
+            (200, b'{"status": "Failed"}'),
+            (200, b"<p>Sign in \xff"),
+        ]:
+            answer(status, body)
+            with self.subTest((status, body)):
+                unknown, seen, values = esa.OutcomeUnknown, esa.Revision(), {"visits": 4}
+                self.assertRaises(unknown, api.create, "contacts", esa.NewRecord(values))
+                self.assertRaises(unknown, api.update, "contacts", "7", seen, values)
+                self.assertRaises(unknown, api.delete, "contacts", "7", seen)
+        answer(204, b"")
+        self.assertRaises(esa.OutcomeUnknown, http.patch(API, json={}).record)
+        answer(200, b'{"data": {"n": 1}, "errors": ["locked"]}')
+        self.assertRaises(esa.OutcomeUnknown, http.patch(API, json={"n": 2}).record, "data")
+        answer(429, b"{}")
+        self.assertRaises(esa.TryAgain, http.patch(API, json={}, check=False).record)
+
+    def test_a_write_that_is_confirmed_is_done(self) -> None:
+        for status, body in [(204, b""), (200, b"{}"), (200, b'{"errors": [], "error": null}')]:
+            answer(status, body)
+            self.assertEqual(http.delete(API).status, status)
+        answer(200, b'{"id": 7, "status": "failed"}')
+        self.assertEqual(http.patch(API, json={"status": "failed"}).record()["id"], 7)
+        self.assertEqual(http.get(API).record()["id"], 7)
+        answer(202, b'{"job": 5}')
+        self.assertEqual(http.delete(API, check=False).json(), {"job": 5})
+
+    def test_no_records_beside_an_error_are_not_an_empty_listing(self) -> None:
+        answer(200, b'{"data": [], "errors": ["timed out"]}')
+        self.assertRaisesRegex(esa.Fatal, "timed out", http.get(API).array, "data")
+        answer(200, b'{"data": [], "errors": []}')
+        self.assertEqual(http.get(API).array("data"), [])
 
     def test_a_wait_is_on_the_servers_clock(self) -> None:
         now = {"date": "Sun, 09 Sep 2001 01:46:40 GMT"}
