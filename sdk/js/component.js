@@ -7,7 +7,8 @@ import * as helper from "./helper.js";
 import * as http from "./http.js";
 import { callHelper, random, send } from "./imports.js";
 import { membersOf } from "./metadata.js";
-import { idOf, iso, micros } from "./values.js";
+import { checked } from "./pages.js";
+import { idOf, iso, micros, written } from "./values.js";
 import * as wire from "./wire.js";
 
 /** @import * as Esa from "esa:adapter/esa@0.1.0" */
@@ -73,15 +74,10 @@ function exportsOf(adapter) {
     cursors.set(id, cursor);
     return { id, estimate: estimate == null ? undefined : BigInt(estimate) };
   };
-  /** @type {(name: string, answer: unknown, id?: string) => Esa.Written} */
-  const written = (name, answer, id) => {
-    try {
-      return wire.record(structure(name), answer, id);
-    } catch (fault) {
-      if (!(fault instanceof errors.RecordFailed)) throw fault;
-      // That error would promise that nothing was written.
-      throw new errors.OutcomeUnknown(`\`${fault.field}\` of a write's answer: ${fault.message}`);
-    }
+  /** @type {(name: string, answer: unknown) => Esa.Written} */
+  const stored = (name, answer) => {
+    const { id, values } = written(structure(name), checked(answer));
+    return wire.record(structure(name), values, id);
   };
 
   return {
@@ -164,7 +160,7 @@ function exportsOf(adapter) {
         idempotencyKey,
       };
       try {
-        return written(name, adapter().create(name, it), it.id);
+        return stored(name, adapter().create(name, it));
       } catch (error) {
         // A 404 here is about the path, and its message says which.
         throw error instanceof errors.NotFound ? new errors.RecordFailed(error.message) : error;
@@ -172,11 +168,11 @@ function exportsOf(adapter) {
     },
     update(name, id, lastSeen, values) {
       const changes = wire.values(structure(name), values);
-      return written(name, adapter().update(name, id, revisionOf(lastSeen), changes), id);
+      return stored(name, adapter().update(name, id, revisionOf(lastSeen), changes));
     },
     delete: (name, id, lastSeen) => void adapter().delete(name, id, revisionOf(lastSeen)),
-    checkDelayedCreate: (name, token) => written(name, adapter().checkDelayed(name, token)),
-    checkDelayedUpdate: (name, token) => written(name, adapter().checkDelayed(name, token)),
+    checkDelayedCreate: (name, token) => stored(name, adapter().checkDelayed(name, token)),
+    checkDelayedUpdate: (name, token) => stored(name, adapter().checkDelayed(name, token)),
     checkDelayedDelete: (name, token) => void adapter().checkDelayed(name, token),
     getProgressReport: () => adapter().progressReport(),
     getDetailedReport: () => adapter().detailedReport(),

@@ -1,6 +1,6 @@
 // Turns an author's values into what each kind crosses as, exactly or not at all.
 
-import { RecordFailed } from "./errors.js";
+import { OutcomeUnknown, RecordFailed } from "./errors.js";
 import { Decimal, parse, stringify } from "./json.js";
 import { membersOf } from "./metadata.js";
 
@@ -201,3 +201,36 @@ export const modifiedOf = ({ modified: name }, record) =>
   name && record[name] != null
     ? convert(name, "an ISO 8601 time", micros, record[name])
     : undefined;
+
+/**
+ * The ID in a write's answer, and the values that fit. One that does not fit is for the next
+ * listing to report, as the ID must not be lost.
+ * @param {Structure} structure
+ * @param {Values} answer
+ * @returns {{ id: string, values: Values }}
+ */
+export function written(structure, answer) {
+  const [{ key = "id", version, modified }, members] = [structure, membersOf(structure)];
+  /** @param {string} name */
+  const fits = (name) => {
+    const [member, value] = [members.get(name), answer[name]];
+    try {
+      if (member && value !== null) cell(name, member, value);
+      if (name === version) versionOf(structure, answer);
+      if (name === modified) modifiedOf(structure, answer);
+      return true;
+    } catch {
+      return false;
+    }
+  };
+  const names = [...members.keys(), version ?? [], modified ?? []].flat();
+  const kept = names.filter((name) => !isAbsent(answer[name]) && fits(name));
+  const values = Object.fromEntries(kept.map((name) => [name, answer[name]]));
+  try {
+    return { id: idOf(key, answer[key]), values };
+  } catch (fault) {
+    if (!(fault instanceof RecordFailed)) throw fault;
+    // That error would promise that nothing was written.
+    throw new OutcomeUnknown(`\`${key}\` of a write's answer: ${fault.message}`);
+  }
+}

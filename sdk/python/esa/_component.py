@@ -11,7 +11,7 @@ from wit_world.imports import esa_adapter_types as types
 from wit_world.imports import metadata, pages
 
 from . import _cursors, _imports, _pages, _wire, errors, helper, http
-from ._values import id_of, iso, micros
+from ._values import id_of, iso, micros, written
 from .adapter import Adapter, NewRecord, Query, Revision, Session
 from .metadata import Collection, Field, Member, Relation, Structure
 
@@ -78,12 +78,9 @@ class Component(exports.Esa):
         self._cursors[str(self._opened)] = cursor
         return pages.Cursor(str(self._opened), cursor.listing.estimate)
 
-    def _written(self, structure: str, answer: object, id: str | None = None) -> types.Written:
-        try:
-            it = _wire.record(self._structure(structure), answer, id)
-        except errors.RecordFailed as fault:
-            # That error would promise that nothing was written.
-            raise errors.OutcomeUnknown(f"`{fault.field}` of a write's answer: {fault}") from None
+    def _written(self, structure: str, answer: object) -> types.Written:
+        id, values = written(self._structure(structure), _pages.checked(answer))
+        it = _wire.record(self._structure(structure), values, id)
         return types.Written(it.id, it.revision, it.values)
 
     @_served
@@ -219,7 +216,7 @@ class Component(exports.Esa):
         except errors.NotFound as error:
             # A 404 here is about the path, and its message says which.
             raise errors.RecordFailed(str(error)) from None
-        return self._written(structure, answer, new.id)
+        return self._written(structure, answer)
 
     @_served
     def update(
@@ -227,7 +224,7 @@ class Component(exports.Esa):
     ) -> types.Written:
         changes = _wire.values(self._members(structure), values)
         answer = self._adapter.update(structure, id, _revision(last_seen), changes)
-        return self._written(structure, answer, id)
+        return self._written(structure, answer)
 
     @_served
     def delete(self, structure: str, id: str, last_seen: types.Revision) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from uuid import UUID
 
 from . import json
-from .errors import RecordFailed
+from .errors import OutcomeUnknown, RecordFailed
 from .metadata import Collection, Field, Member, Record, Relation, Structure
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -161,3 +161,27 @@ def modified_of(structure: Structure, record: Record) -> int | None:
     if structure.modified is None or (value := record.get(structure.modified)) is None:
         return None
     return int(_convert(structure.modified, "an ISO 8601 time", micros, value))
+
+
+def written(structure: Structure, answer: Record) -> tuple[str, Record]:
+    """The ID in a write's answer, and the values that fit.
+
+    One that does not fit is for the next listing to report, as the ID must not be lost.
+    """
+
+    def fits(name: str, value: Any) -> bool:
+        try:
+            if value is not None and name in structure.members:
+                cell(name, structure.members[name], value)
+            version_of(structure, {name: value})
+            modified_of(structure, {name: value})
+        except RecordFailed:
+            return False
+        return True
+
+    try:
+        id = id_of(structure.key, answer.get(structure.key))
+    except RecordFailed as fault:
+        # That error would promise that nothing was written.
+        raise OutcomeUnknown(f"`{structure.key}` of a write's answer: {fault}") from None
+    return id, {name: value for name, value in answer.items() if fits(name, value)}

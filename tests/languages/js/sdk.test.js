@@ -6,7 +6,7 @@ import * as esa from "esa-sdk";
 import * as testing from "esa-sdk/testing";
 import Api from "./adapter.js";
 import { ofRecords } from "./esa-sdk/cursors.js";
-import { iso, micros } from "./esa-sdk/values.js";
+import { iso, micros, written } from "./esa-sdk/values.js";
 import People from "./example.js";
 
 const { Decimal, http } = esa;
@@ -77,6 +77,18 @@ test("what does not fit fails its record", () => {
     for (const value of values) assert.throws(() => crossed(kind, [null, value]), { id: "1" });
   }
   assert.throws(() => crossed("text", ["\ud83d", "\ude42"]), esa.RecordFailed);
+});
+
+test("a write's answer needs its ID and nothing else", () => {
+  /** @type {esa.Fields} */
+  const fields = { id: "integer", name: "text", visits: "integer" };
+  const structure = { name: "all", fields, version: "v", modified: "at" };
+  const values = { id: 7, name: null, v: 2 };
+  assert.deepEqual(written(structure, { ...values, visits: "", at: "now" }), { id: "7", values });
+  assert.deepEqual(written(structure, { id: "a", v: 1.5 }), { id: "a", values: {} });
+  for (const given of [{ message: "locked" }, { id: "" }]) {
+    assert.throws(() => written(structure, given), esa.OutcomeUnknown);
+  }
 });
 
 test("control times keep their microseconds", () => {

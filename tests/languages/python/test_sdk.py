@@ -85,6 +85,15 @@ class Values(unittest.TestCase):
                 crossed(kind, None, value)
             self.assertEqual(caught.exception.id, "1")
 
+    def test_a_writes_answer_needs_its_id_and_nothing_else(self) -> None:
+        fields: esa.Fields = {"id": "integer", "name": "text", "visits": "integer"}
+        structure = esa.Structure("all", fields, version="v", modified="at")
+        fit = {"id": 7, "name": None, "v": 2}
+        self.assertEqual(_values.written(structure, fit | {"visits": "", "at": "now"}), ("7", fit))
+        self.assertEqual(_values.written(structure, {"id": "a", "v": 1.5}), ("a", {}))
+        for given in [{"message": "locked"}, {"id": ""}]:
+            self.assertRaises(esa.OutcomeUnknown, _values.written, structure, given)
+
     def test_control_times_keep_their_microseconds(self) -> None:
         self.assertEqual(_values.micros("1970-01-01T01:00:00.000001+01:00"), 1)
         self.assertEqual(_values.micros("1970-01-01 00:00:01"), 1_000_000)
