@@ -3,6 +3,7 @@
 import { Adapter } from "./adapter.js";
 import { ofDeletions, ofRecords } from "./cursors.js";
 import * as errors from "./errors.js";
+import { guarded } from "./guard.js";
 import * as helper from "./helper.js";
 import * as http from "./http.js";
 import { callHelper, random, send } from "./imports.js";
@@ -26,19 +27,6 @@ const queryOf = ({ structure, fields, since, checkpoint }) => ({
 
 /** @param {Esa.Revision} it */
 const revisionOf = (it) => ({ version: it.version ?? undefined, modified: iso(it.modified) });
-
-/**
- * Nothing would wait for an async method, so a failed write would pass for done.
- * @param {Adapter} adapter
- */
-function refuseAsync(adapter) {
-  for (const name of Object.getOwnPropertyNames(Adapter.prototype)) {
-    if (name !== "params" && Reflect.get(adapter, name).constructor.name.startsWith("Async")) {
-      throw new errors.Fatal(`the method \`${name}\` cannot be async; esa.http needs no await`);
-    }
-  }
-  return adapter;
-}
 
 /**
  * An adapter as the host sees it. Every listing goes through a cursor.
@@ -194,7 +182,7 @@ export function serve(Own) {
   /** @type {Adapter | undefined} Made at the first call, as this runs while the component is built. */
   let adapter;
   const functions = exportsOf(() => {
-    adapter ??= refuseAsync(new Own());
+    adapter ??= guarded(new Own());
     return adapter;
   });
   /** @type {(call: Function) => (...given: unknown[]) => unknown} */

@@ -2,6 +2,7 @@
 
 import { ofRecords } from "./cursors.js";
 import { ConfigurationInvalid } from "./errors.js";
+import { guarded } from "./guard.js";
 import { connect } from "./helper.js";
 import { ABSENT } from "./pages.js";
 import { decode, encode } from "./utf8.js";
@@ -38,7 +39,7 @@ export function start(Own, params = {}, host = new Host()) {
     if (call === "getParameter") return [params[values[0]] ?? []].flat();
     return host.answers[call]?.(...values);
   });
-  const adapter = new Own();
+  const adapter = guarded(new Own());
   const missing = adapter.parameters.find((it) => it.required && !(it.name in params));
   if (missing) throw new ConfigurationInvalid(`\`params.${missing.name}\` is missing`);
   adapter.startSync({ system: "test", dryRun: false });

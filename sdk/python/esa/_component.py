@@ -11,6 +11,7 @@ from wit_world.imports import esa_adapter_types as types
 from wit_world.imports import metadata, pages
 
 from . import _cursors, _imports, _pages, _wire, errors, helper, http
+from ._guard import guarded
 from ._values import id_of, iso, micros, written
 from .adapter import Adapter, NewRecord, Query, Revision, Session
 from .metadata import Collection, Field, Member, Relation, Structure
@@ -54,7 +55,7 @@ class Component(exports.Esa):
     @cached_property
     def _adapter(self) -> Adapter:
         # Not in `__init__`, which runs while the component is built.
-        return self._make()
+        return guarded(self._make())
 
     @cached_property
     def _structures(self) -> dict[str, Structure]:

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from . import _cursors, _pages, _values, helper, http
+from ._guard import guarded
 from .adapter import A, Adapter, Query, Session
 from .errors import ConfigurationInvalid
 from .metadata import Collection, Record
@@ -40,7 +41,7 @@ def start(adapter: type[A], host: Host | None = None, /, **params: Any) -> A:
     for it in adapter.parameters:
         if it.required and it.name not in host.params:
             raise ConfigurationInvalid(f"`params.{it.name}` is missing")
-    started = adapter()
+    started = guarded(adapter())
     started.start_sync(Session("test", dry_run=False))
     return started
 

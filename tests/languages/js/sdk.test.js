@@ -112,6 +112,19 @@ test("the example lists and reads", () => {
   assert.throws(() => people.read("person", "10001"), esa.NotFound);
 });
 
+test("work that is left for later is not done", () => {
+  // biome-ignore lint/suspicious/noThenProperty: a promise of a library's own making
+  const methods = [async () => {}, () => Promise.resolve(), () => ({ then() {} }), function* () {}];
+  for (const name of ["delete", "checkDelayed", "endSync"]) {
+    for (const method of methods) {
+      class Own extends People {}
+      Reflect.set(Own.prototype, name, method);
+      const call = () => Reflect.get(testing.start(Own), name)();
+      assert.throws(call, new RegExp(`${name}. cannot be`));
+    }
+  }
+});
+
 test("bad records fail alone, and absent is not null", () => {
   const { page } = cursor(() => [{ id: 1 }, { id: 2, it: [] }, {}, { id: 4, it: null }]).next();
   assert.deepEqual([page.ids.data, ...page.columns[0].marks], ["14", 2, 1]);

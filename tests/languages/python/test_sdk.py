@@ -4,6 +4,7 @@ import unittest
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from itertools import product
 from typing import Any
 from uuid import UUID
 
@@ -116,6 +117,21 @@ class Listings(unittest.TestCase):
         async def delete() -> None: ...
 
         self.assertRaises(TypeError, esa.export, type("It", (example.People,), {"delete": delete}))
+
+    def test_work_that_is_left_for_later_is_not_done(self) -> None:
+        async def later() -> None: ...
+
+        class Pending:
+            def __await__(self) -> None: ...
+
+        results: list[Callable[..., Any]] = [
+            lambda *_: later(),
+            lambda *_: Pending(),
+            lambda *_: (it for it in "ab"),
+        ]
+        for name, result in product(["delete", "check_delayed", "end_sync"], results):
+            people: esa.Adapter = testing.start(type("It", (example.People,), {name: result}))
+            self.assertRaisesRegex(esa.Fatal, name, getattr(people, name))
 
     def test_bad_records_fail_alone_and_absent_is_not_null(self) -> None:
         records = [{"id": 1}, {"id": 2, "it": []}, {"it": "c"}, {"id": 4, "it": None}]
