@@ -32,6 +32,22 @@ function integer(value) {
   return number;
 }
 
+/** @param {string} spelling */
+const significant = (spelling) => /[1-9](\d*[1-9])?/.exec(spelling.replace(/\.|e.*/g, ""))?.[0];
+
+/**
+ * A float is exact enough if, printed to as many digits, it gives the same ones.
+ * @param {unknown} value
+ */
+function float(value) {
+  ensure(isNumber(value) && !Number.isNaN(Number(value)));
+  if (typeof value === "number") return value;
+  const [number, digits] = [Number(value), significant(`${value}`)];
+  const places = Math.min((digits?.length ?? 1) - 1, 100);
+  ensure([`${number}`, number.toExponential(places)].map(significant).includes(digits));
+  return number;
+}
+
 /**
  * Text crosses as it is, and the host checks its spelling.
  * @param {(value: any) => unknown} spell
@@ -52,10 +68,7 @@ export const CONVERTERS = {
     return value;
   },
   integer,
-  float(value) {
-    ensure(isNumber(value) && !Number.isNaN(Number(value)));
-    return Number(value);
-  },
+  float,
   decimal: spelled((value) => isNumber(value) && new Decimal(`${value}`).digits),
   text,
   bytes(value) {

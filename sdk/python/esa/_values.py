@@ -48,6 +48,12 @@ def _float(value: Any) -> float:
     number = float(_of(value, float, int, Decimal))
     if isnan(number):
         raise ValueError
+    if not isinstance(value, float):
+        # The float is exact enough if, printed to as many digits, it gives the same ones.
+        exact = Decimal(value)
+        digits = len("".join(map(str, exact.as_tuple().digits)).rstrip("0"))
+        if exact not in map(Decimal, [repr(number), f"{number:.{max(digits - 1, 0)}e}"]):
+            raise ValueError
     return number
 
 

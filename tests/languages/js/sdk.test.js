@@ -44,6 +44,8 @@ test("values cross exactly", () => {
     ["integer", [-(2n ** 63n), "9007199254740993"], [-(2n ** 63n), 2n ** 53n + 1n]],
     ["integer", [new Decimal("2.0"), null, 3n], [2, null, 3]],
     ["float", [new Decimal("0.1"), 1n, Infinity], [0.1, 1, Infinity]],
+    ["float", [2n ** 60n, 1152921504606847000n, 0n], [2 ** 60, 2 ** 60, 0]],
+    ["float", esa.json.parse("[0.10000000000000001, -1.50, 5.0e-324]"), [0.1, -1.5, 5e-324]],
     ["decimal", [1e21, 1.5e-7], [new Decimal(`1${"0".repeat(21)}`), new Decimal("0.00000015")]],
     ["text", ["é🙂", "", null, "z", 5], ["é🙂", "", null, "z", "5"]],
     ["boolean", [true, null, false]],
@@ -64,7 +66,8 @@ test("what does not fit fails its record", () => {
   /** @type {[unknown, unknown[]][]} */
   const cases = [
     ["integer", [2n ** 63n, 2 ** 53, 1.5, true, "1.5", "", "many"]],
-    ["float", [NaN, "1", true]],
+    ["float", [NaN, "1", true, 2n ** 53n + 1n, 10n ** 400n]],
+    ["float", esa.json.parse("[1e400, -1e400, 1e-400, 0.10000000000000000001]")],
     ["decimal", [NaN, Infinity, true]],
     ["text", ["\ud800", 1.5, {}, true]],
     ["boolean", [1, "false"]],

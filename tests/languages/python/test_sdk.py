@@ -52,6 +52,8 @@ class Values(unittest.TestCase):
             ("integer", [-(2**63), "9007199254740993"], [-(2**63), 2**53 + 1]),
             ("integer", [Decimal("2.0"), None, 3.0], [2, None, 3]),
             ("float", [Decimal("0.1"), 1, float("inf")], [0.1, 1.0, float("inf")]),
+            ("float", [2**60, 1152921504606847000, 0], [2.0**60, 2.0**60, 0.0]),
+            ("float", esa.json.loads("[0.10000000000000001, -1.50, 5e-324]"), [0.1, -1.5, 5e-324]),
             ("decimal", [Decimal("1E+3"), 0.1, 7], [Decimal(1000), Decimal("0.1"), Decimal(7)]),
             ("text", ["é🙂", "", None, "z", 5], ["é🙂", "", None, "z", "5"]),
             ("boolean", [True, None, False], [True, None, False]),
@@ -72,7 +74,8 @@ class Values(unittest.TestCase):
     def test_what_does_not_fit_fails_its_record(self) -> None:
         cases: list[tuple[Any, list[Any]]] = [
             ("integer", [2**63, 1.5, True, "1.5", "many", Decimal("1e999999999"), 2.0**53]),
-            ("float", [float("nan"), "1", True]),
+            ("float", [float("nan"), "1", True, 2**53 + 1, 10**400]),
+            ("float", esa.json.loads("[1e400, -1e400, 1e-400, 0.10000000000000000001]")),
             ("decimal", [Decimal("NaN"), float("inf"), True]),
             ("text", ["\ud800", 1.5, b"a", {}]),
             ("boolean", [1, "false"]),
