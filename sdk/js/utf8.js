@@ -1,4 +1,5 @@
-// UTF-8 by way of the URI functions: QuickJS has no TextEncoder, and one in JavaScript is slow.
+// UTF-8 by way of the URI functions. QuickJS has no TextEncoder or TextDecoder; those that jco
+// bundles for code that names them are written in JavaScript, and slow.
 
 const NOT_ASCII = /[^\0-\x7f]/;
 /** Fewer than the arguments that a call can take. */

@@ -45,6 +45,12 @@ const number = (id) => ({
   day: new Date("2024-02-29"),
 });
 
+/** The engine has neither class, so this shows that the build adds them. */
+function useTextCodecs() {
+  const bytes = new TextEncoder().encode("é🙂");
+  if (bytes.length !== 6 || new TextDecoder().decode(bytes) !== "é🙂") throw new Error("not UTF-8");
+}
+
 function useHelperApi() {
   const key = helper.createXref("own", "a");
   helper.insertXref("own", "b", "k");
@@ -92,6 +98,7 @@ export default class Api extends Template {
     const { act } = this.params.extras;
     if (act === "crash") throw new RangeError("no numbers\ntoday");
     if (act === "helper") useHelperApi();
+    useTextCodecs();
     if (act === "reject") {
       yield { id: "bad", large: 2n ** 63n };
       yield new esa.RecordFailed("unreadable", { id: "worse" });
