@@ -120,3 +120,12 @@ fn an_edit_leaves_the_rest_as_written() {
     assert!(json::set(r#"{"a": "text"}"#, &"/a/b".into(), "9").is_err());
     assert!(json::spell(&Value::Decimal(r#"1,"admin":true"#.into())).is_err());
 }
+
+#[test]
+fn a_number_is_a_float_only_if_no_digit_is_lost() {
+    let float = |text| Json::parse(text).unwrap().to_value(Kind::Float).ok();
+    for exact in ["0", "-0.0", "0.1", "0.10000000000000001", "9007199254740992", "5e-324"] {
+        assert_eq!(float(exact), Some(Value::Float(exact.parse().unwrap())), "{exact}");
+    }
+    assert_eq!(["9007199254740993", "1e400", "1e-400"].map(float), [None, None, None]);
+}

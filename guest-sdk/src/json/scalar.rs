@@ -8,6 +8,21 @@ use crate::{Kind, Problem, Value};
 /// Far past any float, and short of a number whose digits would fill the memory.
 const MAX_EXPONENT: u32 = 400;
 
+/// The float that, printed to as many digits as a JSON number has, gives the same ones.
+fn float(number: &str) -> Option<f64> {
+    let significant = |number: &str| {
+        let digits = number.split(['e', 'E']).next().unwrap_or(number).replace(['-', '.'], "");
+        digits.trim_matches('0').to_owned()
+    };
+    let float = number.parse().ok().filter(|float: &f64| float.is_finite())?;
+    if float.is_normal() && number.len() <= f64::DIGITS as usize {
+        return Some(float);
+    }
+    let digits = significant(number);
+    let printed = [format!("{float:e}"), format!("{float:.*e}", digits.len().clamp(1, 800) - 1)];
+    printed.iter().any(|printed| significant(printed) == digits).then_some(float)
+}
+
 impl<'a> Json<'a> {
     /// Its value as a field of this kind. A number may stand in quotes, and anything is a text.
     #[inline]
@@ -16,9 +31,7 @@ impl<'a> Json<'a> {
             _ if self.is_null() => Some(Value::Null),
             Kind::Boolean => self.0.parse().ok().map(Value::Boolean),
             Kind::Integer => self.0.parse().ok().or_else(|| self.whole()).map(Value::Integer),
-            Kind::Float => (self.number().and_then(|number| number.parse().ok()))
-                .filter(|number: &f64| number.is_finite())
-                .map(Value::Float),
+            Kind::Float => self.number().and_then(float).map(Value::Float),
             Kind::Bytes => None,
             _ => self.spelled(kind).and_then(|text| Value::spelled(kind, text)),
         };
@@ -42,7 +55,8 @@ impl<'a> Json<'a> {
         let expected = match kind {
             Kind::Boolean => "true or false",
             Kind::Integer => "a whole number of 64 bits",
-            Kind::Float | Kind::Decimal => "a number of an ordinary size",
+            Kind::Float => "a number that a float holds exactly",
+            Kind::Decimal => "a number of an ordinary size",
             Kind::Text | Kind::Json => "valid Unicode",
             Kind::Bytes => "bytes, which JSON cannot hold",
             Kind::Date | Kind::Time | Kind::Timestamp | Kind::Uuid => "a text in quotes",
