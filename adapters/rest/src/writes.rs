@@ -187,13 +187,16 @@ pub fn delete(schema: Rc<Schema>, id: &str, last_seen: &Revision) -> Write {
     let (check, gone) = (schema.endpoint.one("GET", id)?, Record::new(id));
     Ok(request.then(move |answer| {
         let (response, gone) = (answer?.success()?, gone.clone());
-        if !response.complains() {
+        let is_queued = response.status == 202;
+        if !is_queued && !response.complains() {
             return Ok(Step::Done(gone));
         }
         Ok(check.clone().then(move |answer| match answer.and_then(Response::found) {
             Err(Error::NotFound) => Ok(Step::Done(gone.clone())),
-            Ok(_) => Err(Error::record(format_args!("it is still there; {}", response.summary()))),
-            Err(_) => Err(Error::OutcomeUnknown(response.summary())),
+            Ok(_) if !is_queued => {
+                Err(Error::record(format_args!("it is still there; {}", response.summary())))
+            }
+            _ => Err(Error::OutcomeUnknown(response.summary())),
         }))
     }))
 }

@@ -28,6 +28,17 @@ fn a_write_that_is_refused_with_200_is_not_taken_as_done() {
 }
 
 #[test]
+fn a_delete_that_is_accepted_and_never_carried_out_is_sent_again() {
+    let stage = Stage::synced(2, "", BOTH);
+    stage.fault(|request, _| (request.method == "DELETE").then(|| Reply::new(202, "")));
+    stage.project.execute(EDIT_AND_DELETE);
+    assert!(!stage.project.sync().contains("deleted"));
+    stage.mend();
+    assert_eq!(stage.project.sync(), "pushed.deleted=1");
+    assert_eq!(stage.api().names(), ["mine"]);
+}
+
+#[test]
 fn a_record_whose_own_status_is_an_error_is_written() {
     let stage = Stage::new(1, "", BOTH);
     stage.api().people[0]["status"] = json!("error");
