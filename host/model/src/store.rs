@@ -96,7 +96,7 @@ pub trait Store: Send + Sync {
     fn run(&self, id: RunId) -> Result<Option<RunReport>>;
     /// Whether anything is kept that undo could take back.
     fn has_history(&self, run: RunId) -> Result<bool>;
-    /// The latest runs, newest first.
+    /// The latest runs, newest first, without their adapters' own reports.
     fn runs(&self, system: Option<&str>, limit: usize) -> Result<Vec<RunReport>>;
     /// Forgets the system's runs that started before `runs`, and what undo needs of those before `undo`.
     fn prune(&self, lease: &Lease, runs: Micros, undo: Micros) -> Result<()>;

@@ -18,5 +18,5 @@ pub fn get(store: &dyn Store, id: RunId) -> Result<RunReport> {
 
 /// In brief, newest first.
 pub fn latest(store: &dyn Store, system: Option<&str>, limit: usize) -> Result<Vec<RunReport>> {
-    Ok(store.runs(system, limit)?.into_iter().map(brief).collect())
+    store.runs(system, limit)
 }

@@ -1,5 +1,6 @@
 //! How links, notes and runs are stored, in both databases alike.
 
+use anyhow::Result;
 use esa_model::link::{LinkNo, Standing};
 use esa_model::notes::Notes;
 use esa_model::report::{RunReport, RunStatus};
@@ -57,4 +58,12 @@ pub fn interrupted(run: RunReport) -> RunReport {
         error: Some("the run was interrupted".to_owned()),
         ..run
     }
+}
+
+/// The columns `report` and `whole` of `esa_runs`. An adapter's reports may be long, so lists read
+/// only the first.
+pub fn reports(run: &RunReport) -> Result<(String, Option<String>)> {
+    let brief = RunReport { progress_report: None, detailed_report: None, ..run.clone() };
+    let whole = (brief != *run).then(|| serde_json::to_string(run)).transpose()?;
+    Ok((serde_json::to_string(&brief)?, whole))
 }

@@ -205,7 +205,7 @@ fn markup_from_outside_shows_as_text_or_stays_inert() -> Result<()> {
     let said = json!({"progress_report": report, "detailed_report": markup("log"), "warnings": [markup("warning")]});
     project
         .database()
-        .execute("UPDATE esa_runs SET report = json_patch(report, ?)", [said.to_string()])?;
+        .execute("UPDATE esa_runs SET whole = json_patch(report, ?)", [said.to_string()])?;
     let served = Served::start(&project);
     enter(browser, &project, &served)?;
 

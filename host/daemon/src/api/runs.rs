@@ -156,7 +156,7 @@ async fn list_runs(State(daemon): Shared, Query(filter): Query<Filter>) -> Answe
     };
     let mut runs = daemon.quickly(read).await?;
     let next = cut_page(&mut runs, length, |run| run.id).flatten();
-    Ok(Json(Runs { runs: runs.into_iter().map(brief).collect(), next }))
+    Ok(Json(Runs { runs, next }))
 }
 
 /// One run, with its adapter's own reports

@@ -18,8 +18,8 @@ pub fn save_system_state(conn: &Conn, system: &str, state: &SystemState) -> Resu
     conn.execute(sql, &[&system, &serde_json::to_string(state)?]).map(drop)
 }
 
-fn select(conn: &Conn, rest: &str, params: &[&dyn Param]) -> Result<Vec<RunReport>> {
-    let rows = conn.query(&format!("SELECT id, report FROM esa_runs {rest}"), params)?;
+fn select(conn: &Conn, column: &str, rest: &str, params: &[&dyn Param]) -> Result<Vec<RunReport>> {
+    let rows = conn.query(&format!("SELECT id, {column} FROM esa_runs {rest}"), params)?;
     let reports = rows.iter().map(|row| {
         let report: RunReport = serde_json::from_str(row.try_get(1)?)?;
         Ok(RunReport { id: Some(row.try_get::<_, i64>(0)? as RunId), ..report })
@@ -43,18 +43,24 @@ pub fn begin(conn: &Conn, report: &RunReport) -> Result<RunId> {
 }
 
 pub fn save(conn: &Conn, report: &RunReport) -> Result<()> {
-    let (id, json) = (report.id.unwrap_or_default() as i64, serde_json::to_string(report)?);
-    let sql = "UPDATE esa_runs SET report = $1, written = $2 WHERE id = $3";
-    conn.execute(sql, &[&json, &(report.written() as i64), &id]).map(drop)
+    let (id, (brief, whole)) =
+        (report.id.unwrap_or_default() as i64, crate::stored::reports(report)?);
+    let sql = "UPDATE esa_runs SET report = $1, whole = $2, written = $3 WHERE id = $4";
+    conn.execute(sql, &[&brief, &whole.as_deref(), &(report.written() as i64), &id]).map(drop)
 }
 
 pub fn get(conn: &Conn, id: RunId) -> Result<Option<RunReport>> {
-    Ok(select(conn, "WHERE id = $1", &[&(id as i64)])?.pop())
+    Ok(select(conn, "coalesce(whole, report)", "WHERE id = $1", &[&(id as i64)])?.pop())
 }
 
 pub fn latest(conn: &Conn, system: Option<&str>, limit: usize) -> Result<Vec<RunReport>> {
     let limit = i64::try_from(limit).unwrap_or(i64::MAX);
-    select(conn, "WHERE $1 IS NULL OR system = $1 ORDER BY id DESC LIMIT $2", &[&system, &limit])
+    select(
+        conn,
+        "report",
+        "WHERE $1 IS NULL OR system = $1 ORDER BY id DESC LIMIT $2",
+        &[&system, &limit],
+    )
 }
 
 pub fn prune(conn: &Conn, system: &str, runs: Micros, undo: Micros) -> Result<()> {

@@ -43,7 +43,8 @@ CREATE TABLE esa_runs (
     system  text NOT NULL,
     started bigint NOT NULL,
     written bigint NOT NULL DEFAULT 0,
-    report  text NOT NULL
+    report  text NOT NULL, -- without the adapter's own reports
+    whole   text -- with them, if there are any
 );
 CREATE INDEX esa_runs_by_system ON esa_runs (system, id, started);
 

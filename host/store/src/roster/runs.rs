@@ -10,7 +10,7 @@ use super::{Cell, Roster};
 const SIZES: [(i64, i64); 3] = [(0, 0), (1, 99), (100, i64::MAX)];
 
 impl Roster {
-    /// The runs with a lower ID than `before`, newest first.
+    /// The runs with a lower ID than `before`, newest first, without their adapters' own reports.
     pub fn runs_before(
         &self,
         system: Option<&str>,

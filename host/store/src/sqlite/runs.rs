@@ -18,8 +18,13 @@ pub fn save_system_state(conn: &Connection, system: &str, state: &SystemState) -
     Ok(())
 }
 
-fn select(conn: &Connection, rest: &str, params: impl rusqlite::Params) -> Result<Vec<RunReport>> {
-    let mut select = conn.prepare(&format!("SELECT id, report FROM esa_runs {rest}"))?;
+fn select(
+    conn: &Connection,
+    column: &str,
+    rest: &str,
+    params: impl rusqlite::Params,
+) -> Result<Vec<RunReport>> {
+    let mut select = conn.prepare(&format!("SELECT id, {column} FROM esa_runs {rest}"))?;
     let reports = select.query_and_then(params, |row| {
         let report: RunReport = serde_json::from_str(row.get_ref(1)?.as_str()?)?;
         Ok(RunReport { id: Some(row.get::<_, i64>(0)? as RunId), ..report })
@@ -43,22 +48,25 @@ pub fn begin(conn: &Connection, report: &RunReport) -> Result<RunId> {
 }
 
 pub fn save(conn: &Connection, report: &RunReport) -> Result<()> {
+    let (brief, whole) = crate::stored::reports(report)?;
     conn.execute(
-        "UPDATE esa_runs SET report = ?, written = ? WHERE id = ?",
-        (serde_json::to_string(report)?, report.written() as i64, report.id.map(|id| id as i64)),
+        "UPDATE esa_runs SET report = ?, whole = ?, written = ? WHERE id = ?",
+        (brief, whole, report.written() as i64, report.id.map(|id| id as i64)),
     )?;
     Ok(())
 }
 
 pub fn get(conn: &Connection, id: RunId) -> Result<Option<RunReport>> {
-    Ok(select(conn, "WHERE id = ?", [id as i64])?.pop())
+    Ok(select(conn, "coalesce(whole, report)", "WHERE id = ?", [id as i64])?.pop())
 }
 
 pub fn latest(conn: &Connection, system: Option<&str>, limit: usize) -> Result<Vec<RunReport>> {
     let limit = i64::try_from(limit).unwrap_or(i64::MAX);
     match system {
-        Some(system) => select(conn, "WHERE system = ? ORDER BY id DESC LIMIT ?", (system, limit)),
-        None => select(conn, "ORDER BY id DESC LIMIT ?", [limit]),
+        Some(system) => {
+            select(conn, "report", "WHERE system = ? ORDER BY id DESC LIMIT ?", (system, limit))
+        }
+        None => select(conn, "report", "ORDER BY id DESC LIMIT ?", [limit]),
     }
 }
 

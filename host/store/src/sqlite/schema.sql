@@ -36,7 +36,8 @@ CREATE TABLE main.esa_runs (
     system  TEXT NOT NULL,
     started INTEGER NOT NULL,
     written INTEGER NOT NULL DEFAULT 0,
-    report  TEXT NOT NULL
+    report  TEXT NOT NULL, -- without the adapter's own reports
+    whole   TEXT -- with them, if there are any
 );
 CREATE INDEX main.esa_runs_by_system ON esa_runs (system, id, started);
 
