@@ -133,6 +133,19 @@ fn behind_a_proxy_the_cookie_is_secure_and_adding_systems_is_off_until_it_is_tur
     project.edit("esa.toml", "serve.url", "serve.add_systems = true\nserve.url");
     served.post("/reload", "");
     assert_eq!(session.post("/add", &form)?.status, 200);
+
+    for (url, origin, status) in [
+        ("https://ESA.example:443/", "https://esa.example", 303),
+        ("http://esa.example:80", "http://esa.example", 303),
+        ("https://esa.example:80", "https://esa.example:80", 303),
+        ("https://esa.example:8443", "https://esa.example", 403),
+    ] {
+        project.write("esa.toml", format!("serve.url = \"{url}\"\n{systems}"));
+        served.post("/reload", "");
+        let headers = ["Host: esa.example".to_owned(), format!("Origin: {origin}")];
+        let form = format!("token={}", served.token);
+        assert_eq!(served.send("POST /console/sign-in", &headers, &form)?.status, status, "{url}");
+    }
     Ok(())
 }
 

@@ -51,6 +51,14 @@ fn locale(head: &Parts) -> String {
     first.map(str::trim).filter(is_tag).unwrap_or("en").to_owned()
 }
 
+/// As a browser writes it: without the scheme's usual port.
+fn origin(scheme: &str, name: &str, port: Option<u16>) -> String {
+    match (scheme, port) {
+        (_, None) | ("http", Some(80)) | ("https", Some(443)) => format!("{scheme}://{name}"),
+        (_, Some(port)) => format!("{scheme}://{name}:{port}"),
+    }
+}
+
 impl Guard {
     pub fn new(daemon: &Arc<Daemon>, gate: &Arc<Gate>, listening: SocketAddr) -> Guard {
         Guard { daemon: daemon.clone(), gate: gate.clone(), listening, known: Mutex::default() }
@@ -79,12 +87,12 @@ impl Guard {
         let name = given.host().to_ascii_lowercase();
         let is_public = |url: &Uri| url.host().is_some_and(|host| host.eq_ignore_ascii_case(&name));
         let is_private = self.listening.ip().is_loopback() && url.is_none();
-        let origin = match url.filter(|_| public.as_ref().is_some_and(is_public)) {
-            Some(url) => url.trim_end_matches('/').to_ascii_lowercase(),
+        let origin = match public.filter(is_public) {
+            Some(url) => origin(url.scheme_str().unwrap_or("http"), &name, url.port_u16()),
             None if name == "localhost"
                 || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() =>
             {
-                format!("http://{given}")
+                origin("http", &name, given.port_u16())
             }
             None => {
                 let why = "the console does not answer to this name; `serve.url` gives it one";
