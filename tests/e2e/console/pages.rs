@@ -143,6 +143,22 @@ fn a_decision_applies_only_to_what_the_page_showed() -> Result<()> {
 }
 
 #[test]
+fn a_conflict_has_all_of_a_value_that_is_cut() -> Result<()> {
+    let (project, filler) = (sheet("on_commit = false"), "and so on ".repeat(100));
+    project.sync();
+    project.execute(&format!("UPDATE people SET name = 'one {filler}pay 10' WHERE id = '1'"));
+    project.execute("UPDATE people SET name = 'Rob' WHERE id = '2'");
+    project.write("data/people.csv", format!("id,name\n1,two {filler}pay <99>\n2,Bobby\n"));
+    assert_eq!(project.sync(), "conflicts=2");
+    let served = Served::start(&project);
+    let session = Session::start(&served, &served.token)?;
+    let page = has(session.get("/conflicts"), &format!("The whole value one {filler}pay 10"));
+    assert_eq!(page.body.matches("<details").count(), 2);
+    has(Ok(page), &format!("The whole value two {filler}pay &lt;99&gt;"));
+    Ok(())
+}
+
+#[test]
 fn a_failed_record_shows_its_cause_and_is_retried() -> Result<()> {
     let project = sheet("on_commit = false");
     project.edit("esa.toml", BOTH, &format!("{BOTH}\ntypes.name = \"int\""));

@@ -37,11 +37,8 @@ pub fn card(visit: &Visit, entry: &Entry, name: Markup) -> Markup {
     let may_decide = visit.may(Scope::Admin);
     let cell = |index: usize, versions: &Versions, side: Side| {
         let Versions { local, remote, keep, .. } = versions;
-        let shown = if side == Side::Local {
-            parts::version(local, remote)
-        } else {
-            parts::version(remote, local)
-        };
+        let (own, other) = if side == Side::Local { (local, remote) } else { (remote, local) };
+        let shown = parts::version(own, other);
         html! {
             @if deleted == Some(side) { div.version { i.none { "deleted" } } }
             @else if deleted.is_some() || !may_decide { div.version { (shown) } }
@@ -51,6 +48,7 @@ pub fn card(visit: &Visit, entry: &Entry, name: Markup) -> Markup {
                     (shown)
                 }
             }
+            @if deleted != Some(side) { (parts::whole(own, other)) }
         }
     };
     let labels = match deleted {

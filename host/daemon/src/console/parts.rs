@@ -12,6 +12,8 @@ use super::visit::to;
 
 /// Characters of a value that are shown.
 const LONGEST_VALUE: usize = 600;
+/// Bytes that are shown before a difference.
+const CONTEXT: usize = 120;
 
 pub fn number(number: u64) -> String {
     HumanCount(number).to_string()
@@ -115,25 +117,41 @@ fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     pieces.filter(|piece| !piece.is_empty())
 }
 
-/// One of two versions of a value, with what the other lacks marked. That part is never cut off.
-pub fn version(own: &Json, other: &Json) -> Markup {
-    const CONTEXT: usize = 120;
-    let (Some(ours), Some(theirs)) = (own.as_str().filter(|it| !it.is_empty()), other.as_str())
-    else {
-        return value(own);
-    };
+/// What two texts share at the start, what only the first has, and what they share at the end.
+fn difference<'a>(own: &'a Json, other: &Json) -> Option<[&'a str; 3]> {
+    let (ours, theirs) = (own.as_str().filter(|it| !it.is_empty())?, other.as_str()?);
     // Whole words read better than the letters that happen to differ.
     let same = |(a, b): (&str, &str)| (a == b).then_some(a.len());
     let start: usize = words(ours).zip(words(theirs)).map_while(same).sum();
     let (head, ours, theirs) = (&ours[..start], &ours[start..], &theirs[start..]);
     let end: usize = words(ours).rev().zip(words(theirs).rev()).map_while(same).sum();
     let (middle, tail) = ours.split_at(ours.len() - end);
+    Some([head, middle, tail])
+}
+
+/// All of a value, folded away, if its [`version`] leaves something out.
+pub fn whole(own: &Json, other: &Json) -> Markup {
+    let (all, is_long) = (plain(own), |text: &str| text.chars().nth(LONGEST_VALUE).is_some());
+    let is_cut = match difference(own, other) {
+        Some([head, middle, tail]) => head.len() > CONTEXT || is_long(middle) || is_long(tail),
+        None => is_long(&all),
+    };
+    html! {
+        @if is_cut {
+            details.whole { summary { "The whole value" } bdi.value { (printable(&all)) } }
+        }
+    }
+}
+
+/// One of two versions of a value, shown from just before what the other lacks, which is marked.
+pub fn version(own: &Json, other: &Json) -> Markup {
+    let Some([head, middle, tail]) = difference(own, other) else { return value(own) };
     let cut = head.floor_char_boundary(head.len().saturating_sub(CONTEXT));
     html! {
         span.value {
             @if cut > 0 { "…" }
             (printable(&head[cut..]))
-            @if start + end == 0 { (text(middle)) } @else if !middle.is_empty() { mark { (text(middle)) } }
+            @if head.is_empty() && tail.is_empty() { (text(middle)) } @else if !middle.is_empty() { mark { (text(middle)) } }
             (text(tail))
         }
     }
