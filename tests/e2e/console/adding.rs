@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use esa_servers::web::{Reply, Web};
-use esa_servers::{Daemon, Response, Session, until};
+use esa_servers::{Daemon, PASSWORD, Response, Session, until};
 
 use crate::harness::Project;
 
@@ -148,6 +148,58 @@ fn a_server_is_reached_only_once_its_grant_is_confirmed_and_its_secret_is_never_
         Ok(session.get("/runs/1")?.text().contains(&format!("or connections {url}")))
     })?;
     assert!(wizard.go("7", &[])?.text().contains("already"));
+    Ok(())
+}
+
+#[test]
+fn a_database_is_granted_its_address_and_is_told_its_password() -> Result<()> {
+    let Some(database) = esa_servers::database() else { return Ok(()) };
+    database.connect()?.run(
+        "CREATE TABLE people (id serial PRIMARY KEY, name text); INSERT INTO people VALUES (1, 'Ann')",
+    )?;
+    let address = database.url.split(['@', '/']).nth(3).unwrap();
+    let project = Project::new("");
+    project.write("secrets/crm", PASSWORD);
+    let (daemon, token) = serve(&project)?;
+    let session = Session::start(&daemon, &token)?;
+    let mut wizard = Wizard { session: &session, answers: Vec::new() };
+    let form = wizard.go("2", &[("1.adapter", "postgres")])?.text();
+    assert!(form.contains("Encryption") && !form.contains("Read only"), "{form}");
+    let settings = [
+        ("2.param.address", address),
+        ("2.param.database", &database.name),
+        ("2.param.user", "esa"),
+        ("2.param.password", "{ file = \"secrets/crm\" }"),
+        ("2.tls", "upgrade"),
+    ];
+    let statement = wizard.go("3", &settings)?.text();
+    for words in [&format!("It can send anything to {address}, over TLS once"), "told the secret"] {
+        assert!(statement.contains(words), "{statement}");
+    }
+    // Nothing vouches for the server's certificate.
+    let refused = wizard.confirm(&[])?.text();
+    assert!(refused.contains("the connection test failed"), "{refused}");
+    assert!(wizard.go("4", &[("2.tls", "")])?.text().contains("and allow it"));
+    let tested = wizard.confirm(&[])?.text();
+    assert!(tested.contains("The connection works"), "{tested}");
+
+    let mapping = [
+        ("4.structure", "people"),
+        ("4.table.people", "people"),
+        ("4.direction.people", "pull"),
+        ("4.deletes.people", "ignore"),
+        ("4.conflict.people", "hold"),
+        ("4.every", "1h"),
+        (r#"5.field.["people","people",""]"#, "name"),
+        (r#"5.column.["people","people","name"]"#, "name"),
+    ];
+    let pages = ["5", "6", "7"].map(|step| wizard.go(step, &mapping).unwrap());
+    assert!(pages.iter().all(|page| page.status == 200), "{}", pages[2].text());
+    until("it has run", || Ok(session.get("/runs/1")?.text().contains("Run 1 OK")))?;
+    assert_eq!(project.rows("SELECT name FROM people"), ["Ann"]);
+    let file = project.read("esa.toml");
+    assert!(file.contains(&format!("allow.tcp = [{{ address = \"{address}\"")), "{file}");
+    assert!(pages.iter().map(|page| &page.body).chain([&file]).all(|it| !it.contains(PASSWORD)));
     Ok(())
 }
 
