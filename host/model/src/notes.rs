@@ -1,9 +1,10 @@
 //! What is unfinished about a link. Most links have no notes. They are stored as JSON.
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::fingerprint::Print;
-use crate::link::Side;
+use crate::link::{LinkNo, Side};
 use crate::record::{Problem, Revision};
 use crate::value::{Kind, Owned};
 
@@ -59,6 +60,14 @@ impl Notes {
                 retry: false
             }
         )
+    }
+
+    /// A digest of what a person is asked about this link, or 0 if nothing.
+    pub fn matter(&self, no: LinkNo) -> u32 {
+        match (&self.conflict, &self.failure, &self.hold) {
+            (None, None, None) => 0,
+            asked => xxh3_64(format!("{no} {asked:?}").as_bytes()) as u32,
+        }
     }
 
     /// Whether the next run looks at the link even if neither side changes.

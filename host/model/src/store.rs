@@ -159,6 +159,14 @@ pub struct HistoryPage {
     pub reversals: Vec<(LinkNo, Reversal)>,
 }
 
+/// All of a mapping's links that need one kind of attention.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Needy {
+    pub count: u64,
+    /// It changes when one of them comes, goes, or has another matter.
+    pub digest: u64,
+}
+
 /// One mapping's links.
 pub trait Links: Send + Sync {
     fn by_no(&self, numbers: &[LinkNo]) -> Result<Vec<Option<Link>>>;
@@ -173,6 +181,7 @@ pub trait Links: Send + Sync {
     fn count_pairs(&self, limit: u64) -> Result<u64>;
 
     fn backlog(&self) -> Result<Backlog>;
+    fn needy(&self, attention: Attention) -> Result<Needy>;
     fn needing(
         &self,
         attention: Attention,

@@ -8,7 +8,7 @@ use esa_model::store::{Attention, NoteId, Store};
 use esa_store::roster::Roster;
 use esa_sync::Observer;
 use esa_sync::attention::{self, Undecidable, Waiting};
-pub use esa_sync::attention::{Decision, Selection};
+pub use esa_sync::attention::{Decision, Selection, Total};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -28,6 +28,9 @@ pub struct Entry {
     pub row: Option<Key>,
     /// The record's ID.
     pub record: Option<String>,
+    /// For [`Selection::seen`].
+    #[serde(skip)]
+    pub digest: u64,
     #[serde(flatten)]
     pub matter: Matter,
 }
@@ -66,7 +69,9 @@ fn action(risk: &Risk) -> String {
     }
 }
 
-fn entry(Waiting { id, system, table, link }: Waiting, attention: Attention) -> Option<Entry> {
+fn entry(waiting: Waiting, attention: Attention) -> Option<Entry> {
+    let digest = waiting.digest();
+    let Waiting { id, system, table, link } = waiting;
     let versions = |Clash { column, field, local, remote, keep, .. }| Versions {
         column,
         field,
@@ -87,7 +92,7 @@ fn entry(Waiting { id, system, table, link }: Waiting, attention: Attention) -> 
             .map(|Hold { risk, reason, .. }| Matter::Hold { action: action(&risk), reason }),
     }?;
     let key = link.key.as_ref().map(Key::to_json);
-    Some(Entry { id, system, table, key, row: link.key, record: link.id, matter })
+    Some(Entry { id, system, table, key, row: link.key, record: link.id, digest, matter })
 }
 
 /// At most `limit` entries, and how many there are in the selected mappings.
@@ -96,7 +101,7 @@ pub fn list(
     attention: Attention,
     selection: &Selection,
     limit: usize,
-) -> Result<(Vec<Entry>, u64)> {
+) -> Result<(Vec<Entry>, Total)> {
     let (waiting, total) = attention::list(store, attention, selection, limit)?;
     Ok((waiting.into_iter().filter_map(|one| entry(one, attention)).collect(), total))
 }
@@ -109,13 +114,15 @@ pub fn decide(
     selection: &Selection,
     decision: &Decision,
 ) -> Result<u64> {
-    let decided = attention::decide(&**roster, observer, selection, decision).map_err(|error| {
-        if error.is::<Undecidable>() { usage(error.to_string()) } else { error }
-    })?;
-    for mapping in selection.mappings(&**roster)?.iter().filter(|_| decided > 0) {
+    let decided = attention::decide(&**roster, observer, selection, decision);
+    // A refusal can come after other systems have been decided.
+    let may_have = decided.as_ref().map_or(selection.seen.is_some(), |count| *count > 0);
+    for mapping in selection.mappings(&**roster)?.iter().filter(|_| may_have) {
         wake(roster, &mapping.system, &mapping.table)?;
     }
-    Ok(decided)
+    decided.map_err(
+        |error| if error.is::<Undecidable>() { usage(format!("{error:#}")) } else { error },
+    )
 }
 
 /// Asks the daemons for a run, if a mapping has something for one to do.

@@ -43,6 +43,15 @@ pub fn flag(attention: Attention) -> &'static str {
     }
 }
 
+/// A query of the `count` and the `digest` of a mapping's [`Needy`](esa_model::store::Needy).
+pub fn needy(mapping: i64, attention: Attention) -> String {
+    format!(
+        "SELECT count(*), CAST(coalesce(sum(id + matter), 0) AS bigint)
+         FROM esa_notes WHERE mapping = {mapping} AND {}",
+        flag(attention)
+    )
+}
+
 /// The lowest and highest of some links, and a bit for each one's remainder. Two sets can share a link
 /// only if their ranges overlap and their bits do, so most pages of history need not be unpacked.
 pub fn span(links: impl Iterator<Item = LinkNo>) -> [i64; 3] {

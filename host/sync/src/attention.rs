@@ -1,13 +1,14 @@
 //! Records that wait for a person: listing them, and noting what the person decides. The next run
 //! carries it out.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use esa_model::link::{Link, Side};
 use esa_model::names::{fold, suggest};
 use esa_model::notes::{Clash, ConflictKind, Operation};
-use esa_model::store::{Attention, Links, NoteId, Store, StoredMapping};
+use esa_model::store::{Attention, Links, Needy, NoteId, Store, StoredMapping};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::job::Observer;
 use crate::plan::UNCERTAIN;
@@ -21,6 +22,22 @@ pub struct Waiting {
     pub system: String,
     pub table: String,
     pub link: Link,
+}
+
+impl Waiting {
+    /// For [`Selection::seen`].
+    pub fn digest(&self) -> u64 {
+        let matter = self.link.notes.matter(self.link.no.unwrap_or_default());
+        xxh3_64(format!("{} {matter}", self.id).as_bytes())
+    }
+}
+
+/// All that wait in the selected mappings.
+#[derive(Clone, Debug, Default)]
+pub struct Total {
+    pub count: u64,
+    /// For [`Selection::seen`]: one for each mapping that has any.
+    pub digests: BTreeSet<u64>,
 }
 
 /// A decision names something that it cannot apply to.
@@ -37,6 +54,9 @@ pub struct Selection {
     pub table: Option<String>,
     /// Only those with a higher ID, for paging.
     pub after: NoteId,
+    /// What the person was shown: the digests of the links in `ids`, or else those of the [`Total`].
+    /// A decision is refused if it would apply to anything else.
+    pub seen: Option<BTreeSet<u64>>,
 }
 
 impl Selection {
@@ -70,22 +90,22 @@ impl Selection {
     }
 }
 
-/// The `limit` links with the lowest IDs, and how many there are in the selected mappings.
+/// The `limit` links with the lowest IDs, and the total, which is never newer than they are.
 pub fn list(
     store: &dyn Store,
     attention: Attention,
     selection: &Selection,
     limit: usize,
-) -> Result<(Vec<Waiting>, u64)> {
-    let (mut all, mut total) = (Vec::new(), 0);
+) -> Result<(Vec<Waiting>, Total)> {
+    let (mut all, mut total) = (Vec::new(), Total::default());
     for StoredMapping { system, table, .. } in selection.mappings(store)? {
         let Some(links) = store.links(None, &system, &table)? else { continue };
-        let backlog = links.backlog()?;
-        total += match attention {
-            Attention::Conflict => backlog.conflicts,
-            Attention::Failure => backlog.failed,
-            Attention::Hold => backlog.held_deletes,
-        };
+        let Needy { count, digest } = links.needy(attention)?;
+        if count == 0 {
+            continue;
+        }
+        total.count += count;
+        total.digests.insert(xxh3_64(format!("{:?}", (&system, &table, count, digest)).as_bytes()));
         let most = all.len().saturating_add(limit);
         let length = if selection.ids.len() > 1 { PAGE } else { limit.clamp(1, PAGE) };
         selection.pages(&*links, attention, length, |page| {
@@ -107,6 +127,11 @@ pub enum Decision {
         side: Side,
         fields: Vec<String>,
     },
+    /// One side for some columns, and the other for others.
+    Split {
+        local: Vec<String>,
+        remote: Vec<String>,
+    },
     /// Try again, even a create that may have got through.
     Retry,
     /// Leave it until it changes again.
@@ -118,7 +143,7 @@ pub enum Decision {
 impl Decision {
     pub fn concerns(&self) -> Attention {
         match self {
-            Decision::Keep { .. } => Attention::Conflict,
+            Decision::Keep { .. } | Decision::Split { .. } => Attention::Conflict,
             Decision::Retry | Decision::Dismiss => Attention::Failure,
             Decision::Approve | Decision::Reject => Attention::Hold,
         }
@@ -147,6 +172,13 @@ impl Decision {
                 });
                 return chosen.map(|clash| clash.keep = Some(*side)).count() > 0;
             }
+            Decision::Split { local, remote } => {
+                let mut keep = |side, columns: &[String]| {
+                    !columns.is_empty()
+                        && Decision::Keep { side, fields: columns.to_vec() }.note(link)
+                };
+                return keep(Side::Local, local) | keep(Side::Remote, remote);
+            }
             Decision::Retry | Decision::Dismiss => {
                 // An update or a delete can be looked up, and a create that has an answer is done.
                 // One that has an ID or a key is safe to repeat only as long as it keeps them.
@@ -170,61 +202,89 @@ impl Decision {
     }
 }
 
+/// Refuses a decision that does not fit what waits now, and answers with the links in `ids`.
+fn check(store: &dyn Store, selection: &Selection, decision: &Decision) -> Result<Vec<Waiting>> {
+    let attention = decision.concerns();
+    if selection.ids.is_empty() && selection.seen.is_none() {
+        return Ok(Vec::new());
+    }
+    let (found, total) = list(store, attention, selection, selection.ids.len())?;
+    if let Some(seen) = &selection.seen {
+        let is_as_seen = if selection.ids.is_empty() {
+            total.digests.is_subset(seen)
+        } else {
+            found.len() == selection.ids.len() && found.iter().all(|it| seen.contains(&it.digest()))
+        };
+        let why = "what you chose has been settled or has changed meanwhile; look again";
+        ensure!(is_as_seen, Undecidable(why.to_owned()));
+    }
+    for id in &selection.ids {
+        let Some(Waiting { link, .. }) = found.iter().find(|waiting| waiting.id == *id) else {
+            let what = match attention {
+                Attention::Conflict => "open conflict",
+                Attention::Failure => "failure",
+                Attention::Hold => "held deletion",
+            };
+            bail!(Undecidable(format!("there is no {what} {id}")));
+        };
+        if let (false, Some(conflict), Decision::Keep { fields, .. }) =
+            (decision.note(&mut link.clone()), &link.notes.conflict, decision)
+        {
+            let columns = conflict.fields.iter().map(|clash| clash.column.as_str());
+            match conflict.kind {
+                ConflictKind::RowDeleted | ConflictKind::RecordDeleted => {
+                    bail!(Undecidable(format!(
+                        "conflict {id} is over a deletion, and is decided as a whole"
+                    )))
+                }
+                _ => bail!(Undecidable(format!(
+                    "conflict {id} is not over that field; {}",
+                    suggest(&fields.concat(), columns)
+                ))),
+            }
+        }
+    }
+    Ok(found)
+}
+
 /// Notes a decision, and answers with how many links it applies to. An ID that it does not apply to
-/// is an error, and then nothing is decided.
+/// is an error, and then nothing is decided. Only if a run changes what was seen while this waits for
+/// it, do the systems before that one stay decided.
 pub fn decide(
     store: &dyn Store,
     observer: &dyn Observer,
     selection: &Selection,
     decision: &Decision,
 ) -> Result<u64> {
-    let attention = decision.concerns();
-    let mut systems = None;
-    if !selection.ids.is_empty() {
-        let (found, _) = list(store, attention, selection, selection.ids.len())?;
-        for id in &selection.ids {
-            let Some(Waiting { link, .. }) = found.iter().find(|waiting| waiting.id == *id) else {
-                let what = match attention {
-                    Attention::Conflict => "open conflict",
-                    Attention::Failure => "failure",
-                    Attention::Hold => "held deletion",
-                };
-                bail!(Undecidable(format!("there is no {what} {id}")));
-            };
-            if let (false, Some(conflict), Decision::Keep { fields, .. }) =
-                (decision.note(&mut link.clone()), &link.notes.conflict, decision)
-            {
-                let columns = conflict.fields.iter().map(|clash| clash.column.as_str());
-                match conflict.kind {
-                    ConflictKind::RowDeleted | ConflictKind::RecordDeleted => {
-                        bail!(Undecidable(format!(
-                            "conflict {id} is over a deletion, and is decided as a whole"
-                        )))
-                    }
-                    _ => bail!(Undecidable(format!(
-                        "conflict {id} is not over that field; {}",
-                        suggest(&fields.concat(), columns)
-                    ))),
-                }
-            }
-        }
-        systems = Some(found.into_iter().map(|waiting| waiting.system).collect::<BTreeSet<_>>());
-    }
-
-    let mut decided = 0;
+    let found = check(store, selection, decision)?;
+    let mut systems = BTreeMap::<String, Vec<String>>::new();
     for StoredMapping { system, table, .. } in selection.mappings(store)? {
-        if systems.as_ref().is_some_and(|systems| !systems.contains(&system)) {
+        systems.entry(system).or_default().push(table);
+    }
+    let mut decided = 0;
+    for (system, tables) in systems {
+        let ids = found.iter().filter(|it| it.system == system).map(|it| it.id).collect();
+        let part = Selection { ids, system: Some(system.clone()), ..selection.clone() };
+        if part.ids.is_empty() && !selection.ids.is_empty() {
             continue;
         }
         // A run would write its own copy of the notes over ours.
         let lease = store.lease(&system, &|| observer.waiting(&system))?;
-        let Some(links) = store.links(Some(&lease), &system, &table)? else { continue };
-        selection.pages(&*links, attention, PAGE, |page| {
-            let mut changed: Vec<Link> = page.into_iter().map(|(_, link)| link).collect();
-            changed.retain_mut(|link| decision.note(link));
-            decided += changed.len() as u64;
-            links.save_notes(&changed).map(|()| true)
-        })?;
+        if part.seen.is_some() {
+            check(store, &part, decision).map_err(|error| match decided {
+                0 => error,
+                _ => error.context(format!("decided {decided}, and none in `{system}`")),
+            })?;
+        }
+        for table in tables {
+            let Some(links) = store.links(Some(&lease), &system, &table)? else { continue };
+            part.pages(&*links, decision.concerns(), PAGE, |page| {
+                let mut changed: Vec<Link> = page.into_iter().map(|(_, link)| link).collect();
+                changed.retain_mut(|link| decision.note(link));
+                decided += changed.len() as u64;
+                links.save_notes(&changed).map(|()| true)
+            })?;
+        }
     }
     Ok(decided)
 }

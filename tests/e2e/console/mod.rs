@@ -4,3 +4,4 @@ mod access;
 mod adding;
 mod browser;
 mod pages;
+mod waiting;

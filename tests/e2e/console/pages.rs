@@ -22,6 +22,11 @@ fn behind(page: &Response, label: &str) -> Option<String> {
     Some(before.rsplit_once("href=\"/console")?.1.split('#').next()?.replace("&amp;", "&"))
 }
 
+/// The value of the first field of this name.
+fn field(page: &Response, name: &str) -> String {
+    page.between(&format!("name=\"{name}\" value=\""), "\"").unwrap()
+}
+
 fn quiet(config: &str) -> Project {
     Project::new(&config.replace("adapter =", "on_commit = false\nadapter ="))
 }
@@ -114,32 +119,68 @@ fn a_decision_applies_only_to_what_the_page_showed() -> Result<()> {
     assert!(project.sync().contains("conflicts=2"));
     let served = Served::start(&project);
     let session = Session::start(&served, &served.token)?;
-    let seen = || {
-        let page = session.get("/conflicts").unwrap();
-        let digest = page.body.split("name=\"seen\" value=\"").nth(2).unwrap()[..64].to_owned();
-        (
-            format!("/conflicts/{}", page.between("action=\"/console/conflicts/", "\"").unwrap()),
-            digest,
-        )
-    };
-    let (target, stale) = seen();
+    let before = session.get("/conflicts")?;
+    let target = format!("/conflicts/{}", before.between("action=\"/console/conflicts/", "\"")?);
     project.execute("UPDATE people SET a = 'later' WHERE _id = 1");
     project.sync();
-    let choice =
-        |seen| session.post(&target, &[("seen", seen), ("keep.0", "local"), ("keep.1", "remote")]);
-    has(choice(&stale), "changed meanwhile");
-    has(
-        session.post("/conflicts", &[("decision", "local"), ("which", "all"), ("seen", "1")]),
-        "2 conflicts by now",
-    );
+    let choose = |page: &Response| {
+        let seen = field(page, "seen");
+        session.post(&target, &[("seen", &seen), ("keep.0", "local"), ("keep.1", "remote")])
+    };
+    let bulk = |page: &Response, which, name| {
+        let seen = field(page, name);
+        session.post("/conflicts", &[("decision", "remote"), ("which", which), (name, &seen)])
+    };
+    has(choose(&before), "changed meanwhile");
+    has(bulk(&before, "selected", "entry"), "changed meanwhile");
+    has(bulk(&before, "all", "all"), "changed meanwhile");
+    has(session.post("/conflicts", &[("decision", "local"), ("which", "all")]), "look again");
     has(session.post("/conflicts", &[("decision", "local")]), "nothing is selected");
-    has(choice(&seen().1), "1 conflict decided");
-    has(
-        session.post("/conflicts", &[("decision", "remote"), ("which", "all"), ("seen", "1")]),
-        "No conflicts",
-    );
+    let after = has(choose(&session.get("/conflicts")?), "1 conflict decided");
+    has(bulk(&after, "all", "all"), "No conflicts");
     let rows = || project.rows("SELECT a, b FROM people ORDER BY _id");
     until("they are applied", || Ok(rows() == ["later|remote b", "b2|local b"]))
+}
+
+#[test]
+fn approving_all_is_refused_if_as_many_others_wait_by_now() -> Result<()> {
+    let project = quiet(&csv_system("data", &format!("{BOTH}\nmax_deletes = 0")));
+    let hold = |people: &str| {
+        project.write("data/people.csv", format!("id,name\n{people}3,Cy\n"));
+        project.sync()
+    };
+    hold("1,Ann\n2,Bob\n");
+    assert_eq!(hold("2,Bob\n"), "held_deletes=1");
+    let served = Served::start(&project);
+    let session = Session::start(&served, &served.token)?;
+    let approve = |page: &Response| {
+        let all = field(page, "all");
+        session.post("/deletes", &[("decision", "approve"), ("which", "all"), ("all", &all)])
+    };
+    let before = session.get("/deletes")?;
+    assert_eq!(hold("1,Ann\n"), "held_deletes=1");
+    has(approve(&before), "changed meanwhile");
+    has(approve(&session.get("/deletes")?), "1 deletion approved");
+    until("it is deleted", || Ok(project.rows("SELECT id FROM people ORDER BY id") == ["1", "3"]))
+}
+
+#[test]
+fn lists_of_runs_do_not_read_the_adapters_reports() -> Result<()> {
+    let project = quiet(
+        "[systems.crm]\nadapter = \"sample\"\nallow.dir = { path = \"data\", write = true }\n\
+         tables.contacts.direction = \"pull\"\n",
+    );
+    project.write("data/contacts.json", r#"[{"id": 1, "full_name": "Ann", "email": "ann@x"}]"#);
+    assert_eq!(project.sync(), "pulled.created=1");
+    assert!(!project.rows("SELECT report FROM esa_runs")[0].contains("_report"));
+    let served = Served::start(&project);
+    let session = Session::start(&served, &served.token)?;
+    assert!(served.get("/runs/1")["detailed_report"].is_string());
+    project.execute("UPDATE esa_runs SET whole = 'unreadable'");
+    for target in ["", "/runs", "/systems/crm"] {
+        has(session.get(target), "Run 1");
+    }
+    Ok(())
 }
 
 #[test]
@@ -168,10 +209,10 @@ fn a_failed_record_shows_its_cause_and_is_retried() -> Result<()> {
     let session = Session::start(&served, &served.token)?;
     has(session.get(""), "1 failed record in data");
     has(session.get("/record?table=people&system=data&id=2"), "Failed");
-    let id = has(session.get("/failures"), "many").between("name=\"id\" value=\"", "\"")?;
+    let entry = field(&has(session.get("/failures"), "many"), "entry");
     project.edit("data/people.csv", "many", "7");
     has(
-        session.post(&format!("/failures?id={id}"), &[("decision", "retry")]),
+        session.post(&format!("/failures?entry={entry}"), &[("decision", "retry")]),
         "1 record to be tried again",
     );
     until("it is pulled", || Ok(project.rows("SELECT name FROM people ORDER BY id") == ["5", "7"]))

@@ -142,6 +142,7 @@ impl Links for WatchedTable {
         Routine ids(after: Option<&str>, limit: usize) -> Vec<String>;
         Routine count_pairs(limit: u64) -> u64;
         Routine backlog() -> Backlog;
+        Routine needy(attention: Attention) -> Needy;
         Routine needing(attention: Attention, after: NoteId, limit: usize) -> Vec<(NoteId, Link)>;
         Store save_notes(links: &[Link]) -> ();
     }

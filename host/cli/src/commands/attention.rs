@@ -183,7 +183,8 @@ fn list(global: &Global, filter: Filter, attention: Attention) -> Result<Exit> {
     let limit = filter.limit.unwrap_or(if global.json { usize::MAX } else { SHOWN });
     let selection =
         Selection { system: filter.system, table: filter.table, ..Selection::default() };
-    let (waiting, total) = attention::list(&*store, attention, &selection, limit)?;
+    let (waiting, attention::Total { count: total, .. }) =
+        attention::list(&*store, attention, &selection, limit)?;
     let [thing, key, advice] = words(attention);
     if global.json {
         output::json(&json!({key: waiting, "total": total}));

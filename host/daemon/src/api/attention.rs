@@ -91,7 +91,7 @@ async fn list(State(daemon): Shared, attention: Attention, filter: Filter) -> An
     };
     let (mut entries, total) = daemon.quickly(read).await?;
     let next = cut_page(&mut entries, length, |entry| entry.id);
-    Ok(Json(Entries { entries, total, next }))
+    Ok(Json(Entries { entries, total: total.count, next }))
 }
 
 async fn decide(State(daemon): Shared, chosen: Chosen, decision: Decision) -> Answer<Decided> {
@@ -99,7 +99,8 @@ async fn decide(State(daemon): Shared, chosen: Chosen, decision: Decision) -> An
     if ids.is_empty() != all || ids.len() as u64 > LONGEST_PAGE {
         return Err(ApiError::bad(format!("give up to {LONGEST_PAGE} `ids`, or `\"all\": true`")));
     }
-    let selection = Selection { ids: ids.into_iter().collect(), system, table, after: 0 };
+    let selection =
+        Selection { ids: ids.into_iter().collect(), system, table, ..Selection::default() };
     let note =
         move |daemon: &Daemon| attention::decide(&*daemon.store()?, &Silent, &selection, &decision);
     Ok(Json(Decided { decided: daemon.patiently(note).await? }))

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use esa_model::link::Side;
 use esa_model::store::Attention;
-use esa_ops::attention::{self, Decision, Entry, Matter, Selection};
+use esa_ops::attention::{self, Decision, Entry, Matter, Selection, Total};
 use esa_ops::project::usage;
 use esa_ops::records;
 use esa_sync::Silent;
@@ -85,8 +85,9 @@ pub fn within(visit: &Visit, path: &str, more: &[(&str, &str)]) -> String {
 
 fn show(visit: &Visit, list: &List) -> Result<Reply> {
     let selection = Selection { after: visit.id("after")?, ..narrowed(visit) };
-    let (mut entries, total) =
+    let (mut entries, all) =
         attention::list(&**visit.daemon.store()?, list.attention, &selection, PAGE + 1)?;
+    let total = all.count;
     let next = cut_page(&mut entries, PAGE, |entry| entry.id.to_string());
     let glimpses = records::glimpses(&*visit.daemon.store()?, &entries)?;
     let name = |entry: &Entry| name(visit, entry, glimpses.get(&entry.id));
@@ -104,7 +105,7 @@ fn show(visit: &Visit, list: &List) -> Result<Reply> {
         @if total == 0 {
             (parts::empty(&format!("No {}s", list.thing), html! { (list.when_empty) }))
         } @else {
-            @if visit.may(Scope::Admin) { (bulk(visit, list, total)) }
+            @if visit.may(Scope::Admin) { (bulk(visit, list, &all)) }
             @if list.attention == Attention::Conflict {
                 @for entry in &entries { (super::conflicts::card(visit, entry, name(entry))) }
             } @else { (table(visit, list, &entries, name)) }
@@ -114,16 +115,16 @@ fn show(visit: &Visit, list: &List) -> Result<Reply> {
     Page::new(list.section, list.title, body).into()
 }
 
-fn bulk(visit: &Visit, list: &List, total: u64) -> Markup {
+fn bulk(visit: &Visit, list: &List, all: &Total) -> Markup {
     html! {
         form #bulk .card.bulk method="post" action=(within(visit, list.path, &[])) {
             (visit.proof())
-            input type="hidden" name="seen" value=(total);
+            @for digest in &all.digests { input type="hidden" name="all" value=(digest); }
             label.check data-every hidden { input type="checkbox"; "Select this page" }
             div.actions {
                 select name="which" aria-label="Which ones" {
                     option value="selected" { "The selected ones" }
-                    option value="all" { "All " (number(total)) }
+                    option value="all" { "All " (number(all.count)) }
                 }
                 @for (name, label, class) in list.decisions {
                     button.(class) name="decision" value=(name) { (label) }
@@ -133,13 +134,18 @@ fn bulk(visit: &Visit, list: &List, total: u64) -> Markup {
     }
 }
 
+/// Names an entry as the page shows it, since it keeps its ID when its matter changes.
+fn as_seen(entry: &Entry) -> String {
+    format!("{}:{}", entry.id, entry.digest)
+}
+
 /// Says which record an entry is about, and lets it be selected.
 fn name(visit: &Visit, entry: &Entry, glimpse: Option<&String>) -> Markup {
     let (key, id) = (entry.key.as_ref().map(parts::plain), entry.record.as_deref());
     html! {
         div.check {
             @if visit.may(Scope::Admin) {
-                input type="checkbox" form="bulk" name="id" value=(entry.id)
+                input type="checkbox" form="bulk" name="entry" value=(as_seen(entry))
                     aria-label={ "Select " (key.as_deref().or(id).unwrap_or_default()) };
             }
             div {
@@ -169,7 +175,7 @@ fn table(visit: &Visit, list: &List, entries: &[Entry], name: impl Fn(&Entry) ->
                 }
                 td {
                     @if visit.may(Scope::Admin) {
-                        form.inline method="post" action=(within(visit, list.path, &[("id", &entry.id.to_string())])) {
+                        form.inline method="post" action=(within(visit, list.path, &[("entry", &as_seen(entry))])) {
                             (visit.proof())
                             @for (name, label, class) in list.decisions {
                                 button.small.(class) name="decision" value=(name) { (label) }
@@ -199,11 +205,14 @@ pub fn decide(visit: &Visit) -> Result<Reply> {
     };
     let (roster, mut selection) = (visit.daemon.store()?, narrowed(visit));
     if visit.text("which") == "all" {
-        let (_, total) = attention::list(&**roster, list.attention, &selection, 0)?;
-        let more = format!("there are {} by now; look at them first", count(total, list.thing));
-        ensure!(total <= visit.id("seen")?, usage(more));
+        selection.seen = Some(visit.all("all").iter().filter_map(|it| it.parse().ok()).collect());
     } else {
-        selection.ids = visit.all("id").iter().filter_map(|id| id.parse().ok()).collect();
+        let read = |entry: &str| {
+            let (id, digest) = entry.split_once(':')?;
+            id.parse::<u64>().ok().zip(digest.parse::<u64>().ok())
+        };
+        let (ids, seen) = visit.all("entry").into_iter().filter_map(read).unzip();
+        (selection.ids, selection.seen) = (ids, Some(seen));
         ensure!(!selection.ids.is_empty(), usage("nothing is selected; go back, and tick some"));
     }
     let decided = attention::decide(&roster, &Silent, &selection, &decision)?.to_string();

@@ -1,6 +1,6 @@
 //! One conflict: its two versions side by side, and choosing between them field by field.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use esa_model::link::Side;
 use esa_model::notes::ConflictKind;
 use esa_model::store::Attention;
@@ -13,14 +13,9 @@ use maud::{Markup, html};
 use super::attention::within;
 use super::parts;
 use super::visit::{Reply, Visit};
-use crate::tokens::{self, Scope};
+use crate::tokens::Scope;
 
 const SIDES: [Side; 2] = [Side::Local, Side::Remote];
-
-/// Stands for the versions that a page showed.
-fn digest(entry: &Entry) -> String {
-    tokens::hash(&format!("{:?}", entry.matter))
-}
 
 pub fn card(visit: &Visit, entry: &Entry, name: Markup) -> Markup {
     let Matter::Conflict { kind, fields } = &entry.matter else { return html! {} };
@@ -80,7 +75,7 @@ pub fn card(visit: &Visit, entry: &Entry, name: Markup) -> Markup {
             @if may_decide {
                 footer.actions {
                     (visit.proof())
-                    input type="hidden" name="seen" value=(digest(entry));
+                    input type="hidden" name="seen" value=(entry.digest);
                     // The first button is the one that Enter presses.
                     @if deleted.is_none() { button.primary { "Keep the chosen" } }
                     @for (side, label) in SIDES.into_iter().zip(labels) {
@@ -94,30 +89,30 @@ pub fn card(visit: &Visit, entry: &Entry, name: Markup) -> Markup {
 
 pub fn settle(visit: &Visit) -> Result<Reply> {
     let roster = visit.daemon.store()?;
-    let selection = Selection { ids: [visit.id("id")?].into(), ..Selection::default() };
+    let (ids, digest) = ([visit.id("id")?].into(), visit.text("seen").parse::<u64>().ok());
+    let selection =
+        Selection { ids, seen: Some(digest.into_iter().collect()), ..Selection::default() };
     let (found, _) = attention::list(&**roster, Attention::Conflict, &selection, 1)?;
-    let seen = found.first().filter(|entry| digest(entry) == visit.text("seen"));
+    // The form names fields by their places.
+    let seen = found.first().filter(|entry| Some(entry.digest) == digest);
     let Some(Entry { matter: Matter::Conflict { kind, fields }, .. }) = seen else {
         return Err(usage("this conflict has been settled or has changed meanwhile; look again"));
     };
     let is_whole = matches!(kind, ConflictKind::RowDeleted | ConflictKind::RecordDeleted);
-    let mut decisions = Vec::new();
-    for side in SIDES {
+    let [local, remote] = SIDES.map(|side| {
         let chosen = fields.iter().enumerate().filter(|(index, _)| {
             visit.get("whole").unwrap_or(visit.text(&format!("keep.{index}"))) == word(side)
         });
-        let chosen: Vec<&Versions> = chosen.map(|(_, versions)| versions).collect();
-        if chosen.iter().any(|versions| versions.keep != Some(side)) {
-            let columns = chosen.iter().filter(|_| !is_whole).map(|it| it.column.clone()).collect();
-            // Deciding the last open field closes the conflict, so changes of mind go first.
-            let is_open = chosen.iter().any(|versions| versions.keep.is_none());
-            decisions.push((is_open, Decision::Keep { side, fields: columns }));
+        chosen.map(|(_, versions)| versions.column.clone()).collect::<Vec<_>>()
+    });
+    let decision = match (is_whole, local.is_empty(), remote.is_empty()) {
+        (true, false, true) => Decision::Keep { side: Side::Local, fields: Vec::new() },
+        (true, true, false) => Decision::Keep { side: Side::Remote, fields: Vec::new() },
+        (true, ..) | (false, true, true) => {
+            return Err(usage("no version is chosen; go back, and choose one"));
         }
-    }
-    ensure!(!decisions.is_empty(), usage("no version is chosen; go back, and choose one"));
-    decisions.sort_by_key(|(is_open, _)| *is_open);
-    for (_, decision) in &decisions {
-        attention::decide(&roster, &Silent, &selection, decision)?;
-    }
+        (false, ..) => Decision::Split { local, remote },
+    };
+    attention::decide(&roster, &Silent, &selection, &decision)?;
     Ok(Reply::Redirect(within(visit, "/conflicts", &[("done", "fields")])))
 }

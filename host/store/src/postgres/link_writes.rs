@@ -134,13 +134,14 @@ pub fn write_notes(conn: &Conn, tables: &Tables, notes: &[(LinkNo, &Notes)]) -> 
     let latest: BTreeMap<i64, &Notes> =
         notes.iter().map(|(no, notes)| (*no as i64, *notes)).collect();
     let (mut cleared, mut numbers, mut bodies) = (Vec::new(), Vec::new(), Vec::new());
-    let mut flags: [Vec<bool>; 6] = Default::default();
+    let (mut flags, mut matters): ([Vec<bool>; 6], Vec<i64>) = Default::default();
     for (no, notes) in latest {
         if notes.is_empty() {
             cleared.push(no);
             continue;
         }
         numbers.push(no);
+        matters.push(i64::from(notes.matter(no as LinkNo)));
         bodies.push(serde_json::to_string(notes)?);
         flags.iter_mut().zip(stored::flags(notes)).for_each(|(column, flag)| column.push(flag));
     }
@@ -152,13 +153,16 @@ pub fn write_notes(conn: &Conn, tables: &Tables, notes: &[(LinkNo, &Notes)]) -> 
         let [conflict, failure, hold, overruled, journalled, due] = &flags;
         conn.execute(
             "INSERT INTO esa_notes AS n
-                 (mapping, link, conflict, failure, hold, overruled, journalled, due, body)
-             SELECT $1, * FROM unnest($2, $3, $4, $5, $6, $7, $8, $9)
+                 (mapping, link, conflict, failure, hold, overruled, journalled, due, body, matter)
+             SELECT $1, * FROM unnest($2, $3, $4, $5, $6, $7, $8, $9, $10)
              ON CONFLICT (mapping, link) DO UPDATE SET
                  conflict = excluded.conflict, failure = excluded.failure, hold = excluded.hold,
                  overruled = excluded.overruled, journalled = excluded.journalled,
-                 due = excluded.due, body = excluded.body",
-            &[&tables.id, &numbers, conflict, failure, hold, overruled, journalled, due, &bodies],
+                 due = excluded.due, body = excluded.body, matter = excluded.matter",
+            &[
+                &tables.id, &numbers, conflict, failure, hold, overruled, journalled, due, &bodies,
+                &matters,
+            ],
         )?;
     }
     Ok(())

@@ -6,7 +6,7 @@ use std::hash::Hash;
 use anyhow::{Context, Result};
 use esa_model::fingerprint::Baseline;
 use esa_model::link::{Key, Link, LinkNo};
-use esa_model::store::{Attention, Backlog, Links, NoteId};
+use esa_model::store::{Attention, Backlog, Links, Needy, NoteId};
 use tokio_postgres::Row;
 
 use super::among::{Among, Set};
@@ -246,6 +246,14 @@ impl<T: AsRef<LinkTable> + Send + Sync> Links for Handle<T> {
                 held_deletes: count(3)?,
                 overruled: count(4)?,
             })
+        })
+    }
+
+    fn needy(&self, attention: Attention) -> Result<Needy> {
+        self.0.as_ref().read(|conn, tables| {
+            let row = conn.row(&stored::needy(tables.id, attention), &[])?;
+            let number = |index: usize| row.try_get::<_, i64>(index).map(|number| number as u64);
+            Ok(Needy { count: number(0)?, digest: number(1)? })
         })
     }
 

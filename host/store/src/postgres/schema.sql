@@ -33,10 +33,13 @@ CREATE TABLE esa_notes (
     overruled  boolean NOT NULL,
     journalled boolean NOT NULL,
     due        boolean NOT NULL,
+    matter     bigint NOT NULL, -- see Notes::matter
     body       text NOT NULL,
     PRIMARY KEY (mapping, link),
     UNIQUE (id)
 );
+CREATE INDEX esa_notes_waiting ON esa_notes (mapping, id) INCLUDE (conflict, failure, hold, matter)
+    WHERE conflict OR failure OR hold;
 
 CREATE TABLE esa_runs (
     id      bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

@@ -35,7 +35,7 @@ impl Roster {
     pub fn waiting(&self) -> Result<[u64; 3]> {
         let sql = "SELECT count(*) FILTER (WHERE conflict), count(*) FILTER (WHERE failure),
                           count(*) FILTER (WHERE hold)
-                   FROM esa_notes";
+                   FROM esa_notes WHERE conflict OR failure OR hold";
         Ok(self.0.rows(sql, &[])?.pop().map(|row| row.map(count)).unwrap_or_default())
     }
 

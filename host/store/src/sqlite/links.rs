@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use esa_model::fingerprint::Baseline;
 use esa_model::link::{Key, Link, LinkNo};
 use esa_model::notes::Notes;
-use esa_model::store::{Attention, Backlog, Links, NoteId};
+use esa_model::store::{Attention, Backlog, Links, Needy, NoteId};
 use esa_model::value::Value;
 use rusqlite::{Connection, Statement};
 
@@ -161,15 +161,17 @@ impl LinkTable {
             return Ok(());
         }
         let mut upsert = conn.prepare_cached(
-            "INSERT INTO esa_notes (mapping, link, conflict, failure, hold, overruled, journalled, due, body)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+            "INSERT INTO esa_notes (mapping, link, conflict, failure, hold, overruled, journalled, due, body, matter)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
              ON CONFLICT (mapping, link) DO UPDATE SET
-                 conflict = ?3, failure = ?4, hold = ?5, overruled = ?6, journalled = ?7, due = ?8, body = ?9",
+                 conflict = ?3, failure = ?4, hold = ?5, overruled = ?6, journalled = ?7, due = ?8, body = ?9,
+                 matter = ?10",
         )?;
         let [conflict, failure, hold, overruled, journalled, due] = stored::flags(notes);
         let (id, body) = (self.tables.id, serde_json::to_string(notes)?);
+        let (no, matter) = (no as i64, notes.matter(no));
         upsert
-            .execute((id, no as i64, conflict, failure, hold, overruled, journalled, due, body))?;
+            .execute((id, no, conflict, failure, hold, overruled, journalled, due, body, matter))?;
         Ok(())
     }
 
@@ -271,6 +273,16 @@ impl<T: HasLinks> Links for Handle<T> {
         })
     }
 
+    fn needy(&self, attention: Attention) -> Result<Needy> {
+        let this = self.0.link_table();
+        let sql = stored::needy(this.tables.id, attention);
+        let (count, digest): (i64, i64) = this
+            .session
+            .db
+            .read(|conn| Ok(conn.query_row(&sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?))?;
+        Ok(Needy { count: count as u64, digest: digest as u64 })
+    }
+
     fn needing(
         &self,
         attention: Attention,
@@ -278,9 +290,7 @@ impl<T: HasLinks> Links for Handle<T> {
         limit: usize,
     ) -> Result<Vec<(NoteId, Link)>> {
         let this = self.0.link_table();
-        let flag = stored::flag(attention);
-        // The plus sign makes it walk the notes in order, instead of sorting them for each page.
-        let select = this.select.replace("ON mapping", "ON +mapping");
+        let (select, flag) = (&this.select, stored::flag(attention));
         let sql = format!("{select} WHERE n.id > ? AND {flag} ORDER BY n.id LIMIT ?");
         this.page(&sql, after as i64, limit, |row| {
             Ok((row.get::<_, i64>(6)? as NoteId, this.decode(row)?))

@@ -27,9 +27,12 @@ CREATE TABLE main.esa_notes (
     overruled  INTEGER NOT NULL,
     journalled INTEGER NOT NULL,
     due        INTEGER NOT NULL,
+    matter     INTEGER NOT NULL, -- see Notes::matter
     body       TEXT NOT NULL,
     UNIQUE (mapping, link)
 );
+CREATE INDEX main.esa_notes_waiting ON esa_notes (mapping, id, conflict, failure, hold, matter)
+    WHERE conflict OR failure OR hold;
 
 CREATE TABLE main.esa_runs (
     id      INTEGER PRIMARY KEY AUTOINCREMENT,
