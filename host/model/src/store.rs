@@ -103,6 +103,7 @@ pub trait Store: Send + Sync {
 
     fn references(&self) -> Arc<dyn References>;
     fn shelf(&self) -> Result<Box<dyn Shelf>>;
+    fn pile(&self) -> Result<Box<dyn Pile>>;
 }
 
 /// Which links to select.
@@ -253,4 +254,12 @@ pub trait Shelf: Send {
     fn key_at(&self, position: Position) -> Result<Option<Vec<u8>>>;
     /// Keys and values in the order of the keys' bytes.
     fn sorted(&self, after: &[u8], limit: usize) -> Result<Vec<(Vec<u8>, Vec<u8>)>>;
+}
+
+/// A private set that spills likewise, and is sorted only when it is read. Keeping entries in order as
+/// they come would cost a read and a write of the disk for each.
+pub trait Pile: Send {
+    fn add(&mut self, entry: &[u8]) -> Result<()>;
+    /// Visits each entry once, in the order of their bytes.
+    fn each(&self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
 }

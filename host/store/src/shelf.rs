@@ -1,24 +1,25 @@
 //! A run's scratch space: a private SQLite database, which stays in memory until it outgrows its cache.
 
 use anyhow::{Context, Result};
-use esa_model::store::{Position, Shelf};
+use esa_model::store::{Pile, Position, Shelf};
 use rusqlite::{Connection, OptionalExtension};
 
 pub const FULL: &str = "cannot write a temporary file; TMPDIR says where they go";
+
+fn scratch(table: &str) -> Result<Connection> {
+    let conn = Connection::open("")?;
+    // One transaction that never ends: nothing here has to survive.
+    conn.execute_batch(&format!(
+        "PRAGMA journal_mode = OFF; PRAGMA cache_size = -8192; BEGIN; CREATE TABLE {table}"
+    ))?;
+    Ok(conn)
+}
 
 pub struct TempShelf(Connection);
 
 impl TempShelf {
     pub fn new() -> Result<Self> {
-        let conn = Connection::open("")?;
-        // One transaction that never ends: nothing here has to survive.
-        conn.execute_batch(
-            "PRAGMA journal_mode = OFF;
-             PRAGMA cache_size = -8192;
-             BEGIN;
-             CREATE TABLE shelf (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL);",
-        )?;
-        Ok(TempShelf(conn))
+        scratch("shelf (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL)").map(TempShelf)
     }
 }
 
@@ -55,5 +56,33 @@ impl Shelf for TempShelf {
         let mut select = self.0.prepare_cached(sql)?;
         let entries = select.query_map((after, limit as i64), |row| row.try_into())?;
         Ok(entries.collect::<Result<_, _>>()?)
+    }
+}
+
+pub struct TempPile(Connection);
+
+impl TempPile {
+    pub fn new() -> Result<Self> {
+        let conn = scratch("pile (entry BLOB NOT NULL)")?;
+        // It is written and read from end to end, and the sorter takes as much again.
+        conn.pragma_update(None, "cache_size", -2048)?;
+        Ok(TempPile(conn))
+    }
+}
+
+impl Pile for TempPile {
+    fn add(&mut self, entry: &[u8]) -> Result<()> {
+        let mut insert = self.0.prepare_cached("INSERT INTO pile VALUES (?)")?;
+        insert.execute([entry]).map(drop).context(FULL)
+    }
+
+    fn each(&self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        // DISTINCT would build an index, where this sorts.
+        let mut select = self.0.prepare("SELECT entry FROM pile GROUP BY entry ORDER BY entry")?;
+        let mut rows = select.raw_query();
+        while let Some(row) = rows.next().context(FULL)? {
+            visit(row.get_ref(0)?.as_blob()?)?;
+        }
+        Ok(())
     }
 }

@@ -69,6 +69,7 @@ impl Store for WatchedStore {
         Routine filter_fault(table: &str, filter: &Filter) -> Option<String>;
         Routine look_up(table: &str, by: &str, values: &[Owned], columns: &[&str], most: usize) -> Vec<Vec<Row>>;
         Routine mappings() -> Vec<StoredMapping>;
+        Routine pile() -> Box<dyn Pile>;
         Routine mappings_of(table: &str) -> Vec<StoredMapping>;
         Routine links(lease: Option<&Lease>, system: &str, table: &str) -> Option<Arc<dyn Links>>;
         Routine detach(lease: &Lease, table: Option<&str>) -> ();

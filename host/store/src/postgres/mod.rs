@@ -52,14 +52,14 @@ use esa_model::record::Micros;
 use esa_model::reference::References;
 use esa_model::report::{RunId, RunReport};
 use esa_model::state::{MappingState, SystemState};
-use esa_model::store::{Lease, Links, Load, Mapped, Shelf, Store, StoredMapping};
+use esa_model::store::{Lease, Links, Load, Mapped, Pile, Shelf, Store, StoredMapping};
 use esa_model::table::{Layout, TableInfo, Ties};
 use esa_model::value::Owned;
 
 pub use self::address::Address;
 use self::connection::{Db, Session};
 pub use self::tokens::PostgresTokens;
-use crate::shelf::TempShelf;
+use crate::shelf::{TempPile, TempShelf};
 
 /// A database, with as many connections as are in use at once.
 pub struct PostgresStore {
@@ -190,5 +190,9 @@ impl Store for PostgresStore {
 
     fn shelf(&self) -> Result<Box<dyn Shelf>> {
         Ok(Box::new(TempShelf::new()?))
+    }
+
+    fn pile(&self) -> Result<Box<dyn Pile>> {
+        Ok(Box::new(TempPile::new()?))
     }
 }

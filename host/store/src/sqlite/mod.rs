@@ -34,13 +34,13 @@ use esa_model::record::Micros;
 use esa_model::reference::References;
 use esa_model::report::{RunId, RunReport};
 use esa_model::state::{MappingState, SystemState};
-use esa_model::store::{Lease, Links, Load, Mapped, Shelf, Store, StoredMapping};
+use esa_model::store::{Lease, Links, Load, Mapped, Pile, Shelf, Store, StoredMapping};
 use esa_model::table::{Layout, TableInfo, Ties};
 use esa_model::value::Owned;
 
 use self::connection::{Db, Session};
 pub use self::tokens::SqliteTokens;
-use crate::shelf::TempShelf;
+use crate::shelf::{TempPile, TempShelf};
 use crate::sql;
 
 /// One connection to a database file.
@@ -162,5 +162,9 @@ impl Store for SqliteStore {
 
     fn shelf(&self) -> Result<Box<dyn Shelf>> {
         Ok(Box::new(TempShelf::new()?))
+    }
+
+    fn pile(&self) -> Result<Box<dyn Pile>> {
+        Ok(Box::new(TempPile::new()?))
     }
 }

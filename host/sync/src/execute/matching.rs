@@ -11,7 +11,7 @@ use esa_model::fingerprint::Print;
 use esa_model::link::{Side, Standing};
 use esa_model::mapping::Matching;
 use esa_model::notes::Intent;
-use esa_model::store::{Shelf, Which};
+use esa_model::store::{Pile, Shelf, Which};
 use esa_model::value::{Owned, Value};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
@@ -169,8 +169,7 @@ type Group = [Vec<(Ticket, u64)>; 2];
 /// The matches of one level. They stand only if each is the only one for both its ends.
 struct Round {
     level: Level,
-    pairs: Box<dyn Shelf>,
-    paired: Tickets,
+    pairs: Box<dyn Pile>,
     ambiguous: Tickets,
     /// If a hook chooses: each record, with the rows that it could have.
     choices: Option<Box<dyn Shelf>>,
@@ -203,22 +202,15 @@ impl Round {
 
     fn pair(&mut self, row: Ticket, record: Ticket, identity: u64) -> Result<()> {
         let pair = [row.to_bits(), record.to_bits(), identity].map(u64::to_be_bytes);
-        if self.pairs.put_new(pair.as_flattened(), &[])?.is_some() {
-            self.ambiguous
-                .extend([row, record].into_iter().filter(|end| !self.paired.insert(*end)));
-        }
-        Ok(())
+        self.pairs.add(pair.as_flattened())
     }
-}
 
-/// Calls `visit` with each key of a shelf, in order.
-fn each_key(shelf: &dyn Shelf, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-    let mut after = Vec::new();
-    loop {
-        let mut entries = shelf.sorted(&after, 4096)?;
-        entries.iter().try_for_each(|(key, _)| visit(key))?;
-        let Some((last, _)) = entries.pop() else { return Ok(()) };
-        after = last;
+    /// Visits each pair's row and record, with the row's identity.
+    fn each(&self, mut visit: impl FnMut([Ticket; 2], u64) -> Result<()>) -> Result<()> {
+        self.pairs.each(&mut |pair| {
+            let [row, record, identity] = pair.as_chunks().0 else { return Ok(()) };
+            visit([ticket(*row), ticket(*record)], u64::from_be_bytes(*identity))
+        })
     }
 }
 
@@ -256,7 +248,7 @@ impl Executor<'_, '_> {
         }
 
         self.cycle.job.observer.stage(self.session.name, &self.rules.layout.table, "matching");
-        let mut sorted = self.cycle.job.store.shelf()?;
+        let mut sorted = self.cycle.job.store.pile()?;
         self.each_candidate(&candidates, |rules, ticket, item, side| {
             for (level, key) in keys(rules, item, side, &wanted)? {
                 let entry = Entry {
@@ -266,13 +258,13 @@ impl Executor<'_, '_> {
                     ticket: ticket.to_bits().to_be_bytes(),
                     identity: item.identity(rules),
                 };
-                sorted.put(&postcard::to_stdvec(&entry)?, &[])?;
+                sorted.add(&postcard::to_stdvec(&entry)?)?;
             }
             Ok(())
         })?;
 
         let (mut round, mut hash, mut group): (Option<Round>, _, Group) = Default::default();
-        each_key(&*sorted, |key| {
+        sorted.each(&mut |key| {
             let entry: Entry = postcard::from_bytes(key)?;
             let same_level = round.as_ref().is_some_and(|round| round.level == entry.level);
             if !same_level || hash != entry.hash {
@@ -282,12 +274,11 @@ impl Executor<'_, '_> {
             }
             if !same_level {
                 round.take().into_iter().try_for_each(|round| self.close(round, &mut taken))?;
-                let (pairs, paired, ambiguous) =
-                    (self.cycle.job.store.shelf()?, Tickets::default(), Tickets::default());
+                let (pairs, ambiguous) = (self.cycle.job.store.pile()?, Tickets::default());
                 let chooses = self.rules.mapping.hooks.choose_row
                     && matches!(entry.level, Level::Identified(_));
                 let choices = chooses.then(|| self.cycle.job.store.shelf()).transpose()?;
-                round = Some(Round { level: entry.level, pairs, paired, ambiguous, choices });
+                round = Some(Round { level: entry.level, pairs, ambiguous, choices });
             }
             let ticket = ticket(entry.ticket);
             if !taken.contains(ticket) && !self.ambiguous.contains(ticket) {
@@ -380,17 +371,20 @@ impl Executor<'_, '_> {
         if let Some(choices) = round.choices.take() {
             self.ask_hook(&mut round, &*choices)?;
         }
-        self.ambiguous.add_all(&round.ambiguous);
-        each_key(&*round.pairs, |pair| {
-            let [row, record, identity] = pair.as_chunks().0 else { return Ok(()) };
-            let ends = [ticket(*row), ticket(*record)];
-            if ends.iter().any(|end| round.ambiguous.contains(*end)) {
+        let (mut paired, mut ambiguous) = (Tickets::default(), round.ambiguous.clone());
+        round.each(|ends, _| {
+            ambiguous.extend(ends.into_iter().filter(|end| !paired.insert(*end)));
+            Ok(())
+        })?;
+        self.ambiguous.add_all(&ambiguous);
+        round.each(|ends @ [row, record], identity| {
+            if ends.iter().any(|end| ambiguous.contains(*end)) {
                 self.ambiguous.extend(ends);
                 return Ok(());
             }
             taken.extend(ends);
-            self.matched.insert(ends[0]);
-            self.note(Note::Partner, row, &(ends[1].to_bits(), u64::from_be_bytes(*identity)))
+            self.matched.insert(row);
+            self.note(Note::Partner, &row.to_bits().to_be_bytes(), &(record.to_bits(), identity))
         })
     }
 }
