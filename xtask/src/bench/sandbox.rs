@@ -28,12 +28,11 @@ pub fn run(esa: &Path, people: &People, runs: usize) -> Result<()> {
     };
     let sandboxed = || {
         let _ = fs::remove_file(folder.join("esa.db"));
-        let ran = Command::new(esa).args(["sync", "--trace"]).current_dir(folder).output()?;
-        let (report, trace) = (String::from_utf8(ran.stdout)?, String::from_utf8(ran.stderr)?);
-        ensure!(
-            ran.status.success() && report.contains(&people.count.to_string()),
-            "{report}{trace}"
-        );
+        let ran =
+            Command::new(esa).args(["sync", "--trace", "--json"]).current_dir(folder).output()?;
+        let report: serde_json::Value = serde_json::from_slice(&ran.stdout)?;
+        ensure!(report["runs"][0]["tables"][0]["pulled"]["created"] == people.count, "{report}");
+        let trace = String::from_utf8(ran.stderr)?;
         let micros =
             |line: &str| line.split_once("micros=")?.1.split(' ').next()?.parse::<f64>().ok();
         Ok(trace
