@@ -15,7 +15,7 @@ use esa_ops::{Missing, project};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-/// Planning a record takes some fifty small allocations, and a third of its time with the system's allocator.
+/// Planning a record takes many small allocations, and a quarter of its time with the system's allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
