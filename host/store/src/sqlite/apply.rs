@@ -120,7 +120,6 @@ impl<'a> Batch<'a> {
         match (&change.row, &key) {
             (RowWrite::Delete, _) => drop(self.deleted.insert(no)),
             (RowWrite::None, _) | (_, None) => {}
-
             (_, Some(key)) => self.written.push((key.clone(), no)),
         }
         if let (RowWrite::Update { quiet, .. }, Some(key)) = (&change.row, &key)
